@@ -1,0 +1,30 @@
+cmake_minimum_required(VERSION 4.4)
+project(muster VERSION 0.1.0 LANGUAGES CXX)
+
+include(cmake/toolchain.cmake)
+include(cmake/libraries.cmake)
+include(cmake/layers.cmake)
+enable_testing()
+
+# Dependencies point one way: a layer names only layers above it in this list.
+muster_layer(base Boost::headers OpenSSL::SSL protobuf::libprotobuf-lite Threads::Threads)
+muster_layer(job base Boost::json)
+muster_layer(bundle base Boost::json zstd)
+muster_layer(wire base)
+muster_layer(hadoop base Boost::json Boost::url pugixml)
+muster_layer(staging job bundle wire hadoop)
+muster_layer(engine job hadoop)
+muster_layer(coordinator engine staging)
+muster_layer(agent coordinator)
+muster_layer(client coordinator)
+muster_layer(cli client agent)
+
+add_executable(muster src/main.cpp)
+target_link_libraries(muster PRIVATE cli)
+set_target_properties(muster PROPERTIES RUNTIME_OUTPUT_DIRECTORY bin)
+if(NOT MUSTER_SANITIZE)
+  # The binary ships itself to nodes that run other distributions, so it is static and small.
+  target_link_options(muster PRIVATE -static -s LINKER:--gc-sections)
+endif()
+set_source_files_properties(src/cli/commands.cpp PROPERTIES COMPILE_DEFINITIONS MUSTER_VERSION="${PROJECT_VERSION}"
+                                                            SKIP_PRECOMPILE_HEADERS ON)

@@ -1,0 +1,53 @@
+set(generated ${PROJECT_BINARY_DIR}/generated)
+file(MAKE_DIRECTORY ${generated})
+add_custom_target(protos)
+include_directories(src)
+include_directories(SYSTEM ${generated})
+
+# Parsing these headers is most of a small file's compile time.
+add_library(precompiled OBJECT cmake/precompiled.cpp)
+target_precompile_headers(
+  precompiled PRIVATE <algorithm> <chrono> <expected> <filesystem> <format> <functional> <map> <mutex> <ranges>
+  <set> <thread> <unordered_map> <variant> <google/protobuf/generated_message_util.h> <google/protobuf/map_field_lite.h>)
+add_library(precompiled_tests OBJECT cmake/precompiled.cpp)
+target_compile_options(precompiled_tests PRIVATE -O0)
+target_link_libraries(precompiled_tests PRIVATE GTest::gmock)
+target_precompile_headers(precompiled_tests PRIVATE <filesystem> <format> <ranges> <gmock/gmock.h> <rapidcheck.h>)
+
+# Generates the C++ for a layer's .proto files, and lists it in `sources`.
+function(muster_protos name sources)
+  file(GLOB_RECURSE protos CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}/src src/${name}/*.proto)
+  foreach(proto ${protos})
+    string(REGEX REPLACE "proto$" "pb" stem ${generated}/${proto})
+    add_custom_command(
+      OUTPUT ${stem}.cc ${stem}.h
+      COMMAND protobuf::protoc -I${PROJECT_SOURCE_DIR}/src --cpp_out=lite:${generated} ${proto}
+      DEPENDS src/${proto})
+    list(APPEND outputs ${stem}.cc)
+  endforeach()
+  add_custom_target(${name}_protos DEPENDS ${outputs})
+  add_dependencies(protos ${name}_protos)
+  set(${sources} ${outputs} PARENT_SCOPE)
+endfunction()
+
+# One library for src/NAME, and one test program for tests/unit/NAME. The other arguments are its dependencies.
+function(muster_layer name)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/${name}/*.cpp)
+  muster_protos(${name} messages)
+  add_library(${name} STATIC ${sources} ${messages})
+  add_dependencies(${name} ${name}_protos)
+  target_link_libraries(${name} PUBLIC ${ARGN})
+  target_precompile_headers(${name} REUSE_FROM precompiled)
+
+  file(GLOB_RECURSE tests CONFIGURE_DEPENDS tests/unit/${name}/*.cpp)
+  if(tests)
+    add_executable(${name}_test ${tests})
+    target_compile_options(${name}_test PRIVATE -O0)
+    target_include_directories(${name}_test PRIVATE tests/unit)
+    target_link_libraries(${name}_test PRIVATE ${name} GTest::gmock GTest::gtest_main rapidcheck)
+    target_precompile_headers(${name}_test REUSE_FROM precompiled_tests)
+    set_target_properties(${name}_test PROPERTIES RUNTIME_OUTPUT_DIRECTORY tests)
+    add_test(NAME ${name} COMMAND ${name}_test)
+    set_tests_properties(${name} PROPERTIES ENVIRONMENT RC_PARAMS=seed=1)
+  endif()
+endfunction()

@@ -1,0 +1,1 @@
+// A target needs a source file to carry a precompiled header.

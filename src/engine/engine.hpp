@@ -1,0 +1,105 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/socket.hpp"
+#include "base/store.hpp"
+#include "job/job.pb.h"
+
+// An engine starts two kinds of process, `muster coordinator ENGINE` and `muster agent ENGINE`, and hands each an
+// opaque ticket that must never show in a command line, a variable or a log.
+namespace muster {
+
+// What the engine knows of a submitted job.
+struct Whereabouts {
+  enum class State { waiting, running, gone };
+
+  State state = State::waiting;
+  Address coordinator;  // When running.
+  std::string reason;   // What it waits for, or why it is gone, in the engine's words.
+};
+
+// The client's half.
+class Launcher {
+ public:
+  struct Plan {
+    std::string request;  // What `submit` will ask of the engine, for --dry-run.
+    std::vector<std::string> warnings;
+  };
+
+  virtual ~Launcher() = default;
+
+  // Checks that the cluster can run the job, and changes nothing there. Fills in the job's staging and engine_facts,
+  // its tasks_per_node if that is zero, and the resources that were left to the engine.
+  virtual Result<Plan> prepare(Job& job) = 0;
+
+  // Starts the coordinator of a prepared job. Returns a printable handle, such as an application id.
+  virtual Result<std::string> submit(const Job& job, std::string_view ticket, Store& staging) = 0;
+
+  // These two may be called from another process than the one that submitted, and are safe to repeat.
+  virtual Result<Whereabouts> locate(const Job& job, const std::string& handle) = 0;
+  virtual Result<> cancel(const Job& job, const std::string& handle) = 0;
+};
+
+// Each request for a slot has its own id, which is never used again.
+using AllocationId = uint64_t;
+
+// The coordinator's half. No method but `open` and `close` blocks.
+class Pool {
+ public:
+  // Called from any thread, possibly from within a method of the pool, and never after `close` returns.
+  struct Events {
+    std::function<void(AllocationId, std::string host)> granted;
+    // The allocation ended, or its agent could not start. Not sent once it has been released.
+    std::function<void(AllocationId, Error reason)> lost;
+    // Why requests are pending, whenever that changes.
+    std::function<void(std::string reason)> waiting;
+    // The engine can give no more.
+    std::function<void(Error)> failed;
+  };
+
+  enum class Ending { succeeded, failed, stopped };
+
+  virtual ~Pool() = default;
+
+  // Announces that the coordinator listens on `port`. Returns the host by which agents reach it.
+  virtual Result<std::string> open(uint16_t port, Events events) = 0;
+
+  // Allocates, and starts an agent there at once.
+  virtual void request(AllocationId id, const Resources& resources, std::string ticket) = 0;
+
+  // Withdraws a request, or ends an allocation with whatever runs in it. Safe to repeat.
+  virtual void release(AllocationId id) = 0;
+
+  // Gives everything back and records the ending with the engine.
+  virtual Result<> close(Ending ending, const std::string& summary) = 0;
+};
+
+// What a coordinator or an agent finds where the engine started it.
+struct Arrival {
+  std::string ticket;
+  Path scratch;  // An existing private folder for this process, on local disk.
+  Path cache;    // A lasting folder that the engine keeps for the user on this node, if it has one.
+  std::vector<std::string> private_variables;  // Ours, which tasks must not inherit.
+};
+
+struct Engine {
+  std::string_view name;
+  bool remote;           // The nodes are other machines.
+  bool enforces_memory;  // Otherwise the agent does.
+
+  std::unique_ptr<Launcher> (*make_launcher)();
+  Result<std::unique_ptr<Pool>> (*make_pool)(const Job& job);
+  Result<Arrival> (*arrive)();
+};
+
+std::vector<std::string> engine_names();
+
+// Null for an unknown name.
+const Engine* find_engine(std::string_view name);
+
+}  // namespace muster
