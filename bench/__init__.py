@@ -1,0 +1,4 @@
+BENCHMARKS: dict[str, object] = {}
+
+
+def main() -> None: ...

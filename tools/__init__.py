@@ -1,0 +1,1 @@
+"""What `./dev` does. Standard library only, because it runs before anything is installed."""

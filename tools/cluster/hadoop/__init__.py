@@ -1,0 +1,109 @@
+"""Hadoop without its distribution: jars from Maven, and site files written for one test cluster."""
+
+import shutil
+from pathlib import Path
+from xml.etree import ElementTree
+
+from tools.cache import cached
+from tools.cluster.daemons import free_ports
+from tools.shell import output, require
+
+type Settings = dict[str, object]
+
+HERE = Path(__file__).parent
+LABEL = "fast"
+
+
+def jars() -> Path:
+    pom = HERE / "pom.xml"
+
+    def download(folder: Path) -> None:
+        maven = require("mvn", "Maven 3.10")
+        goal = ["dependency:copy-dependencies", "-DincludeScope=runtime", f"-DoutputDirectory={folder}"]
+        output(maven, "--batch-mode", "--quiet", "--file", pom, *goal)
+
+    return cached("hadoop", pom.read_text(), download)
+
+
+class Site:
+    """The folder that HADOOP_CONF_DIR names. Whatever is not set here, the heartbeats above all, is stock."""
+
+    def __init__(self, cluster: Path) -> None:
+        self.folder = cluster / "conf"
+        self.jars = jars()
+        self.class_path = f"{self.folder}:{self.jars}/*"
+        self._addresses = (f"localhost:{port}" for port in free_ports())
+        self.hdfs_web = next(self._addresses)
+        self.yarn_web = next(self._addresses)
+
+        # The HDFS daemons want their pages on the class path, and the jars lack them.
+        for pages in ("hdfs", "datanode", "static"):
+            (self.folder / "webapps" / pages).mkdir(parents=True)
+        shutil.copy(HERE / "log4j.properties", self.folder)
+        self._write(
+            "core-site", {"fs.defaultFS": f"hdfs://{next(self._addresses)}", "hadoop.tmp.dir": cluster / "data"}
+        )
+        self._write("hdfs-site", self._hdfs())
+        self._write("yarn-site", self._resource_manager() | self._node_manager())
+        self._write("capacity-scheduler", _queues())
+
+    def _hdfs(self) -> Settings:
+        return {
+            "dfs.replication": 1,
+            "dfs.namenode.http-address": self.hdfs_web,
+            "dfs.datanode.hostname": "localhost",
+            **{f"dfs.datanode.{service}": "localhost:0" for service in ("address", "ipc.address", "http.address")},
+        }
+
+    def _resource_manager(self) -> Settings:
+        services = ("address", "scheduler.address", "resource-tracker.address", "admin.address")
+        return {
+            "yarn.resourcemanager.hostname": "localhost",
+            "yarn.resourcemanager.webapp.address": self.yarn_web,
+            **{f"yarn.resourcemanager.{service}": next(self._addresses) for service in services},
+            "yarn.scheduler.include-port-in-node-name": "true",
+            "yarn.node-labels.enabled": "true",
+            "yarn.node-labels.fs-store.root-dir": "file://${hadoop.tmp.dir}/labels",
+            "yarn.application.classpath": self.class_path.replace(":", ","),
+        }
+
+    def _node_manager(self) -> Settings:
+        services = ("address", "localizer.address", "webapp.address")
+        return {
+            "yarn.nodemanager.hostname": "localhost",
+            **{f"yarn.nodemanager.{service}": "localhost:0" for service in services},
+            "yarn.nodemanager.resource.memory-mb": 8192,
+            "yarn.nodemanager.resource.cpu-vcores": 4,
+            "yarn.nodemanager.disk-health-checker.max-disk-utilization-per-disk-percentage": 100,
+            # Neither TensorFlow nor a JVM fits in 2.1 times its memory of address space. Resident memory is checked.
+            "yarn.nodemanager.vmem-check-enabled": "false",
+        }
+
+    def _write(self, name: str, settings: Settings) -> None:
+        root = ElementTree.Element("configuration")
+        for key, value in settings.items():
+            entry = ElementTree.SubElement(root, "property")
+            ElementTree.SubElement(entry, "name").text = key
+            ElementTree.SubElement(entry, "value").text = str(value)
+        ElementTree.indent(root)
+        ElementTree.ElementTree(root).write(self.folder / f"{name}.xml", encoding="utf-8", xml_declaration=True)
+
+
+def _queues() -> Settings:
+    """`default` may fill the cluster. `small` holds 3G: an ApplicationMaster and one worker of 2G."""
+    small = 100 * 3 / 8
+    settings: Settings = {
+        "maximum-am-resource-percent": 0.75,
+        "root.queues": "default,small",
+        "root.default.user-limit-factor": 2,
+        # Requests without a label spill onto a non-exclusive node whatever their queue's maximum.
+        "root.small.default-node-label-expression": LABEL,
+    }
+    for partition in ("", f".accessible-node-labels.{LABEL}"):
+        settings |= {
+            f"root{partition}.capacity": 100,
+            f"root.default{partition}.capacity": 100 - small,
+            f"root.small{partition}.capacity": small,
+            f"root.small{partition}.maximum-capacity": small,
+        }
+    return {f"yarn.scheduler.capacity.{key}": value for key, value in settings.items()}

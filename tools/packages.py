@@ -1,0 +1,40 @@
+"""Debian's packages."""
+
+import os
+import subprocess
+
+from tools.shell import output, require, say
+
+BUILD = (
+    "ccache",
+    "libboost-json1.81-dev",
+    "libboost-url1.81-dev",
+    "libboost1.81-dev",
+    "libcli11-dev",
+    "libgmock-dev",
+    "libgtest-dev",
+    "libprotobuf-dev",
+    "libpugixml-dev",
+    "librapidcheck-dev",
+    "libssl-dev",
+    "libtomlplusplus-dev",
+    "libzstd-dev",
+    "ninja-build",
+    "protobuf-compiler",
+    "zlib1g-dev",
+)
+TEST = ("iproute2", "zstd")
+LINT = ("clang-format-22", "clang-tidy-22")
+
+
+def install(*names: str) -> None:
+    query = require("dpkg-query", f"Debian 12, or build with `cmake --preset default` and: {' '.join(names)}")
+    # It fails if any name is unknown, and still lists the others.
+    listed = subprocess.run([query, "-Wf", "${Package} ${db:Status-Status}\n", *names], capture_output=True, text=True)
+    missing = [name for name in names if f"{name} installed" not in listed.stdout.splitlines()]
+    if not missing:
+        return
+    say(f"installing {' '.join(missing)}")
+    apt = ([] if os.geteuid() == 0 else ["sudo"]) + ["env", "DEBIAN_FRONTEND=noninteractive", "apt-get"]
+    output(*apt, "update")
+    output(*apt, "install", "--yes", "--no-install-recommends", *missing)

@@ -1,0 +1,40 @@
+"""The Python environments that the examples, tests and linters run in."""
+
+import shutil
+import sys
+from pathlib import Path
+
+from tools.cache import cached
+from tools.paths import VENV
+from tools.shell import output, require
+
+TORCH_PACKAGES = ("python=3.14", "pytorch-cpu", "numpy", "pip")
+
+
+def uv() -> Path:
+    if found := shutil.which("uv"):
+        return Path(found)
+
+    def install(folder: Path) -> None:
+        output(sys.executable, "-m", "pip", "install", "--target", folder, "uv")
+
+    return cached("uv", "latest", install) / "bin/uv"
+
+
+def tensorflow_python() -> Path:
+    """The interpreter of .venv, brought up to date with uv.lock."""
+    output(uv(), "sync", "--locked")
+    return VENV / "bin/python"
+
+
+def torch_python() -> Path:
+    """The interpreter of a conda prefix with PyTorch."""
+
+    def install(prefix: Path) -> None:
+        micromamba = require("micromamba", "it from https://mamba.readthedocs.io")
+        channel = ["--override-channels", "--channel", "conda-forge"]
+        output(micromamba, "create", "--yes", "--prefix", prefix, *channel, *TORCH_PACKAGES)
+        # Only its digits are used, and they need none of its dependencies.
+        output(prefix / "bin/python", "-m", "pip", "install", "--no-deps", "mlxtend")
+
+    return cached("torch", " ".join(TORCH_PACKAGES), install) / "bin/python"
