@@ -57,12 +57,13 @@ def _cpp_checks(files: list[Path]) -> list[Check]:
     # Left alone, clang would read the standard library of the system's older GCC.
     gcc = Path(output("g++", "-print-libgcc-file-name").strip()).parent
     tidy = ["clang-tidy-22", "--quiet", "-p", "build-lint", f"--extra-arg=--gcc-install-dir={gcc}"]
+    checks: list[Check] = [partial(output, "clang-format-22", "--dry-run", "--Werror", *files)]
     # Headers are checked through the files that include them.
-    sources = [file for file in files if file.suffix == ".cpp"]
-    return [
-        partial(output, "clang-format-22", "--dry-run", "--Werror", *files),
-        *(partial(output, *tidy, source) for source in sources),
-    ]
+    for source in (file for file in files if file.suffix == ".cpp"):
+        # RapidCheck needs GoogleTest before it, which the build's precompiled header sees to.
+        prelude = ["--extra-arg=-includegmock/gmock.h"] if source.is_relative_to("tests") else []
+        checks.append(partial(output, *tidy, *prelude, source))
+    return checks
 
 
 def _passes(check: Check) -> bool:

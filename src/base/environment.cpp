@@ -51,7 +51,7 @@ std::string user_name() {
   for (const char* name : {"USER", "LOGNAME"}) {
     if (auto value = variable(name)) return *std::move(value);
   }
-  const std::string id = std::to_string(::getuid());
+  std::string id = std::to_string(::getuid());
   for (const auto& line : split(read_file("/etc/passwd").value_or(""), '\n')) {
     if (const auto fields = split(line, ':'); fields.size() > 2 && fields[2] == id) return fields[0];
   }
