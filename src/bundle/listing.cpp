@@ -17,10 +17,7 @@ int64_t nanoseconds(const timespec& time) { return time.tv_sec * 1'000'000'000 +
 Result<Item> describe_at(int folder, const char* name, std::string source, std::string path) {
   struct stat status{};
   if (::fstatat(folder, name, &status, AT_SYMLINK_NOFOLLOW) != 0) return fail_errno("read", source);
-  Item item{.path = std::move(path),
-            .source = std::move(source),
-            .stat = {status.st_mode & 0777, static_cast<uint64_t>(status.st_size), nanoseconds(status.st_mtim),
-                     nanoseconds(status.st_ctim), status.st_dev, status.st_ino}};
+  Item item{.path = std::move(path), .source = std::move(source), .stat = file_stat_of(status)};
   if (S_ISDIR(status.st_mode)) {
     item.kind = Item::Kind::folder;
   } else if (S_ISLNK(status.st_mode)) {
@@ -36,6 +33,15 @@ Result<Item> describe_at(int folder, const char* name, std::string source, std::
 }
 
 }  // namespace
+
+FileStat file_stat_of(const struct stat& status) {
+  return {.mode = status.st_mode & 0777,
+          .size = static_cast<uint64_t>(status.st_size),
+          .modified_ns = nanoseconds(status.st_mtim),
+          .changed_ns = nanoseconds(status.st_ctim),
+          .device = status.st_dev,
+          .inode = status.st_ino};
+}
 
 Result<Item> describe_item(const Path& source, std::string path) {
   return describe_at(AT_FDCWD, source.c_str(), source, std::move(path));

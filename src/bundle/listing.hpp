@@ -1,5 +1,7 @@
 #pragma once
 
+#include <sys/stat.h>
+
 #include <cstdint>
 #include <functional>
 #include <string>
@@ -19,6 +21,8 @@ struct FileStat {
 
   bool operator==(const FileStat&) const = default;
 };
+
+FileStat file_stat_of(const struct stat& status);
 
 // One entry of a tree that is to be bundled.
 struct Item {

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <thread>
+
 #include "bundle/tree.hpp"
 
 namespace muster {
@@ -8,7 +10,8 @@ namespace muster {
 struct CachedTree {
   Path root;
   Fd lock;
-  bool reused = false;  // It was there already, and whole.
+  bool reused = false;   // It was there already, and whole.
+  std::jthread tidying;  // Brings the cache back within its limits, which no task should wait for.
 };
 
 struct CacheUsage {
@@ -22,8 +25,13 @@ class NodeCache {
   // An owner-only folder in the persistent temp area.
   static Path default_folder();
 
+  // Past either limit, a new tree evicts those longest unused. Each tree has its own folders, and is read whenever
+  // another is built, so their number is limited too.
+  static constexpr uint64_t default_bytes_limit = 20 * gibibyte;
+  static constexpr size_t trees_limit = 10;
+
   // Makes the folder if need be. Refuses one that another user owns or can write, or whose disk forbids programs.
-  static Result<NodeCache> open(const Path& folder);
+  static Result<NodeCache> open(const Path& folder, uint64_t bytes_limit = default_bytes_limit);
 
   // Checks and reuses the tree, or builds it from links to other trees' files and the chunks that those lack.
   Result<CachedTree> obtain(const BundleRef& bundle, const Supply& supply) const;
@@ -34,9 +42,10 @@ class NodeCache {
   Result<> trim(uint64_t bytes) const;
 
  private:
-  explicit NodeCache(Path folder) : folder_(std::move(folder)) {}
+  NodeCache(Path folder, uint64_t bytes_limit) : folder_(std::move(folder)), bytes_limit_(bytes_limit) {}
 
   Path folder_;
+  uint64_t bytes_limit_;
 };
 
 }  // namespace muster
