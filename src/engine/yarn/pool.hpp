@@ -1,0 +1,10 @@
+#pragma once
+
+#include "engine/engine.hpp"
+
+namespace muster::yarn {
+
+// Works only inside the ApplicationMaster's container.
+Result<std::unique_ptr<Pool>> make_pool(const Job& job);
+
+}  // namespace muster::yarn

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "base/error.hpp"
+
+// The client's side of SASL DIGEST-MD5 (RFC 2831), for authentication alone.
+namespace muster::hadoop {
+
+struct DigestLogin {
+  std::string user;
+  std::string password;
+  std::string uri;
+  std::string client_nonce;
+};
+
+struct DigestAnswer {
+  std::string response;
+  std::string server_proof;  // What a server that knows the password sends back.
+};
+
+Result<DigestAnswer> answer_digest_challenge(std::string_view challenge, const DigestLogin& login);
+
+}  // namespace muster::hadoop

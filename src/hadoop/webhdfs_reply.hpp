@@ -1,0 +1,29 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/http.hpp"
+#include "base/store.hpp"
+
+// The formats of WebHDFS: its URLs and its JSON.
+namespace muster::hadoop {
+
+// For a path or a value in a query. Slashes stay.
+std::string escape_for_url(std::string_view text);
+
+struct Redirect {
+  Address server;
+  std::string target;
+};
+
+Result<Redirect> parse_redirect(const HttpResponse& response);
+
+// The error that a reply holds, if it is one.
+Result<> check_reply(const HttpResponse& response, const Address& server);
+
+// The one entry of a GETFILESTATUS, or all those of a LISTSTATUS.
+Result<std::vector<Store::Entry>> parse_statuses(std::string_view body);
+
+}  // namespace muster::hadoop
