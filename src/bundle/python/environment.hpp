@@ -20,13 +20,27 @@ struct PythonEnvironment {
   Listing listing;  // Mirrors this disk: /a/b is a/b in the tree.
   PythonLaunch launch;
   std::vector<std::string> warnings;
+
+  // Code in the working folder that the environment imports, built extensions included. Git may ignore some of it, so
+  // pass these to `snapshot_working_folder` as required.
+  std::vector<std::string> required;
 };
 
-// Lists all that the interpreter needs on a node that has no Python.
-Result<PythonEnvironment> describe_environment(const Path& interpreter);
+// Lists all that the interpreter needs on a node that has no Python. Editable installs and PYTHONPATH entries that lie
+// in `working_folder` are left to its snapshot, so that an edit to them does not make a new environment.
+Result<PythonEnvironment> describe_environment(const Path& interpreter, const Path& working_folder = {});
 
 // On the node: checks that the built tree can run here, and changes `variables` to activate it. Returns the
-// interpreter. `scratch` is an existing private folder that lasts as long as the tasks.
-Result<Path> activate_shipped(const PythonLaunch& launch, const Path& tree, const Path& scratch, Variables& variables);
+// interpreter. `scratch` is an existing private folder that lasts as long as the tasks. Bytecode that the tree lacks is
+// kept in `bytecode_cache` (default: in `scratch`), which jobs may share and anything may empty at any time.
+Result<Path> activate_shipped(const PythonLaunch& launch, const Path& tree, const Path& scratch, Variables& variables,
+                              const Path& bytecode_cache = {});
+
+// After `activate_shipped`, for each task: lets it import what was left to its working folder.
+void activate_working_folder(const PythonLaunch& launch, const Path& working_folder, Variables& variables);
+
+// Puts a `sitecustomize` first on PYTHONPATH that lets a bare `jax.distributed.initialize()` find its gang, and then
+// runs the user's own. `activate_shipped` calls it; calling it again only restores PYTHONPATH.
+Result<> write_startup_shim(const Path& scratch, Variables& variables);
 
 }  // namespace muster

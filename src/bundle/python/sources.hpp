@@ -1,0 +1,14 @@
+#pragma once
+
+#include "bundle/python/environment.hpp"
+#include "bundle/python/mirror.hpp"
+#include "bundle/python/probe.hpp"
+
+namespace muster {
+
+// Adds what the interpreter imports from outside its environment: editable installs and PYTHONPATH. What lies in
+// `working_folder` (a real path, or empty) is only noted in `environment`.
+Result<> add_sources(Mirror& mirror, const PythonFacts& facts, const Path& working_folder,
+                     PythonEnvironment& environment);
+
+}  // namespace muster
