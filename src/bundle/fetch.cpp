@@ -1,6 +1,6 @@
 #include "bundle/fetch.hpp"
 
-#include <atomic>
+#include <mutex>
 #include <ranges>
 #include <unordered_map>
 #include <unordered_set>
@@ -132,6 +132,7 @@ class Fetch {
   // A file is opened for each chunk, which costs little beside the chunk and holds no descriptors.
   Result<> write_chunk(const Destination& destination, std::string_view data) {
     const WantedFile& wanted = files_[destination.file];
+    const std::scoped_lock turn(writing_[destination.file % writing_.size()]);
     const auto file = TRY(DraftFile::open(wanted.path));
     TRY(file.write_at(destination.chunk * chunk_size, data));
     if (!data.empty() && --chunks_left_[destination.file] > 0) return {};
@@ -141,7 +142,10 @@ class Fetch {
   const Manifest& manifest_;
   std::span<const WantedFile> files_;
   const Supply& supply_;
-  std::vector<std::atomic<size_t>> chunks_left_;
+  std::vector<size_t> chunks_left_;
+
+  // One thread writes to a file at a time. The kernel sees to that too, but its waiters spin, and these sleep.
+  std::array<std::mutex, 251> writing_;
 };
 
 }  // namespace

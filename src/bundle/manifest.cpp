@@ -67,7 +67,7 @@ Result<Manifest> Manifest::check(stored::Manifest message) {
 Result<Manifest> Manifest::load(const BundleRef& bundle, Store& store) {
   const std::string& name = bundle.manifest();
   auto message = manifest_format.decode<stored::Manifest>(TRY(store.get_all(name)), name);
-  if (!message && !message.error().hint.empty()) return Failure(message.error());
+  if (!message && !message.error().hint.empty()) return Failure(message.error());  // A newer format.
   if (!message || tree_hash(*message) != bundle.tree()) return damaged_blob(name, store);
   auto manifest = check(*std::move(message));
   if (!manifest) return fail_while(fmt("refusing {} in {}", name, store.location()), manifest.error());

@@ -104,6 +104,7 @@ Result<> write_layout(const Layout& layout, const std::vector<Manifest>& manifes
   }
   for (size_t number = 0; number < missing.size(); ++number) {
     const auto& [path, entry] = missing[number];
+    if (is_in_place(*entry, folder / path)) continue;  // Another merge got there first.
     TRY(clear_the_way(folder, std::string(path), layout));
     if (entry->kind() == stored::Entry::FOLDER) TRY(make_folder(*entry, folder / path));
     if (entry->kind() == stored::Entry::LINK) TRY(make_link(entry->target(), folder / path));

@@ -35,6 +35,7 @@ Result<PackHead> decode_pack_head(std::string_view front, const std::string& nam
 
   PackHead head{.offsets = {length_bytes.size() + length}};
   if (auto decoded = pack_format.decode_into(front.substr(0, length), name, head.index); !decoded) {
+    // Only a newer format comes with a hint of its own.
     return decoded.error().hint.empty() ? damaged_blob(name, store) : Failure(decoded.error());
   }
   const int count = head.index.sizes_size();

@@ -11,7 +11,7 @@ namespace muster {
 namespace {
 
 // One pack is being compressed while the others are being put. This bounds the memory, on any number of cores.
-constexpr unsigned packs_at_once = 4;
+constexpr unsigned packs_at_once = 3;
 
 // A write through a mapping moves a file's times only once for each flush, which comes every half minute. Once a file
 // has been quiet for longer, its times prove it unchanged, which saves hashing a whole environment a second time.

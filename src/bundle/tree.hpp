@@ -18,7 +18,8 @@ struct Supply {
   std::stop_token stop;
 };
 
-// Writes a bundle into an empty or missing folder, as writable copies with their modes and times.
+// Writes a bundle into an empty or missing folder, as writable copies with their modes and times. Only files keep
+// their times.
 Result<> copy_bundle(const BundleRef& bundle, const Supply& supply, const Path& folder);
 
 }  // namespace muster

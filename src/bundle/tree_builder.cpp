@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include <map>
 #include <ranges>
 #include <unordered_map>
 
@@ -20,7 +21,7 @@ constexpr StoredFormat record_format{"tree-record", 1};
 constexpr uint64_t disk_block = 4 * kibibyte;
 
 // Threads take runs of neighbours, so that they seldom wait for the same folder.
-constexpr size_t run_length = 256;
+constexpr size_t run_length = 64;
 
 // Files are not synced as they are written, so after a power cut one may have its size and time but not its contents.
 // A tree is therefore read in full the first time that it is used after a boot.
@@ -69,16 +70,23 @@ bool is_rewritten_bytecode(const Entry& entry, const std::string& path) {
   return status && S_ISREG(status->st_mode) && (status->st_mode & 0600) == 0600;
 }
 
-// The places for which `passes` says no, asked on all cores.
-std::vector<size_t> those_failing(const std::vector<size_t>& places, const std::function<bool(size_t)>& passes) {
-  std::vector<std::vector<size_t>> failing((places.size() + run_length - 1) / run_length);
-  std::ignore = parallel_for(failing.size(), chunk_threads(), [&](size_t run, unsigned) {
-    for (const size_t place : places | std::views::drop(run * run_length) | std::views::take(run_length)) {
-      if (!passes(place)) failing[run].push_back(place);
-    }
+Result<> for_each_place(const std::vector<size_t>& places, const std::function<Result<>(size_t)>& work) {
+  const auto runs = places | std::views::chunk(run_length);
+  return parallel_for(runs.size(), chunk_threads(), [&](size_t run, unsigned) -> Result<> {
+    for (const size_t place : runs[run]) TRY(work(place));
+    return {};
+  });
+}
+
+// `places` are in rising order, and so is the result.
+std::vector<size_t> those_failing(std::vector<size_t> places, const std::function<bool(size_t)>& passes) {
+  std::vector<uint8_t> passed(places.empty() ? 0 : places.back() + 1);
+  std::ignore = for_each_place(places, [&](size_t place) {
+    passed[place] = passes(place) ? 1 : 0;
     return Result<>();
   });
-  return failing | std::views::join | std::ranges::to<std::vector>();
+  std::erase_if(places, [&](size_t place) { return passed[place] != 0; });
+  return places;
 }
 
 struct SameFile {
@@ -121,8 +129,13 @@ Result<> TreeBuilder::make_parts() const {
 Result<> TreeBuilder::start_empty() {
   TRY(remove_tree(folder_));
   TRY(make_parts());
+  std::map<size_t, std::vector<size_t>> by_depth;
   for (size_t place = 0; place < manifest_.size(); ++place) {
-    if (manifest_[place].kind() == Entry::FOLDER) TRY(make_folder(manifest_[place], path_of(place)));
+    const Entry& entry = manifest_[place];
+    if (entry.kind() == Entry::FOLDER) by_depth[std::ranges::count(entry.path(), '/')].push_back(place);
+  }
+  for (const auto& places : by_depth | std::views::values) {
+    TRY(for_each_place(places, [&](size_t place) { return make_folder(manifest_[place], path_of(place)); }));
   }
   return {};
 }
