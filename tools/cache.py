@@ -1,11 +1,10 @@
 """Folders that are downloaded once and kept."""
 
-import shutil
 from collections.abc import Callable
 from pathlib import Path
 
 from tools.paths import CACHE
-from tools.shell import locked, say
+from tools.shell import locked, remove, say
 
 
 def cached(name: str, recipe: str, fill: Callable[[Path], object]) -> Path:
@@ -16,7 +15,7 @@ def cached(name: str, recipe: str, fill: Callable[[Path], object]) -> Path:
         if not (folder.exists() and stamp.exists() and stamp.read_text() == recipe):
             say(f"installing {folder}")
             stamp.unlink(missing_ok=True)
-            shutil.rmtree(folder, ignore_errors=True)
+            remove(folder)
             fill(folder)
             stamp.write_text(recipe)
     return folder

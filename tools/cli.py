@@ -9,20 +9,14 @@ import bench
 from tools.build import build, demo
 from tools.cluster import KINDS, Cluster
 from tools.lint import lint
-from tools.shell import Failure, say
+from tools.shell import exit_code
 from tools.testing import fuzz, test
 
 
 def main() -> int:
     arguments = vars(_parser().parse_args())
-    try:
-        arguments.pop("verb")(**arguments)
-    except Failure as failure:
-        say(str(failure))
-        return 1
-    except KeyboardInterrupt:
-        return 130
-    return 0
+    verb = arguments.pop("verb")
+    return exit_code(lambda: verb(**arguments))
 
 
 def cluster(action: str, kind: str) -> None:
@@ -69,5 +63,6 @@ def _parser() -> argparse.ArgumentParser:
 
     options = verb(bench.main, "print each figure beside its target, and exit 1 if one is missed", name="bench")
     options.add_argument("name", choices=bench.BENCHMARKS)
+    options.add_argument("--rounds", type=count, default=3, help="how often to measure (default: %(default)s)")
     options.add_argument("--json", dest="as_json", action="store_true", help="print the figures as JSON")
     return parser

@@ -7,7 +7,7 @@ import shutil
 import subprocess
 import sys
 import textwrap
-from collections.abc import Container, Iterator, Mapping, Sequence
+from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TextIO
@@ -23,6 +23,17 @@ class Failure(Exception):
 
 def say(message: str) -> None:
     print(f"dev: {message}", file=sys.stderr, flush=True)
+
+
+def exit_code(action: Callable[[], object]) -> int:
+    try:
+        action()
+    except Failure as failure:
+        say(str(failure))
+        return 1
+    except KeyboardInterrupt:
+        return 130
+    return 0
 
 
 def run(
@@ -49,6 +60,13 @@ def output(*command: Word, env: Mapping[str, str] | None = None, cwd: Path = ROO
 
 def join(*command: Word) -> str:
     return shlex.join(map(str, command))
+
+
+def remove(*paths: Path) -> None:
+    """Removes files and trees, read-only folders included."""
+    for path in filter(Path.exists, paths):
+        output("find", path, "-type", "d", "!", "-perm", "-u=rwx", "-exec", "chmod", "u+rwx", "{}", ";")
+        output("rm", "-rf", path)
 
 
 def require(program: str, what: str) -> Path:

@@ -6,7 +6,6 @@ gives the variables that a client needs. Stopping is the same for all.
 
 import json
 import os
-import shutil
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -14,7 +13,7 @@ from pathlib import Path
 from tools.cluster import nodes, yarn
 from tools.cluster.daemons import Daemons
 from tools.paths import CACHE
-from tools.shell import locked, say
+from tools.shell import locked, remove, say
 
 type Exports = dict[str, str]
 
@@ -72,5 +71,4 @@ class Cluster:
 
     def _remove(self) -> None:
         self._stop()
-        if self.folder.exists():
-            shutil.rmtree(self.folder)
+        remove(self.folder)

@@ -2,7 +2,6 @@
 
 import os
 import random
-import select
 import signal
 import socket
 import subprocess
@@ -85,10 +84,8 @@ def _start_time(pid: int) -> str | None:
 
 def kill(pid: int) -> None:
     """Returns once the process has ended."""
+    started = _start_time(pid)
     with suppress(ProcessLookupError):
-        handle = os.pidfd_open(pid)
-        try:
-            signal.pidfd_send_signal(handle, signal.SIGKILL)
-            select.select([handle], [], [])
-        finally:
-            os.close(handle)
+        os.kill(pid, signal.SIGKILL)
+    while started and _start_time(pid) == started:
+        time.sleep(0.02)

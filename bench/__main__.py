@@ -1,0 +1,21 @@
+"""The half of `./dev bench` that runs inside the network namespace."""
+
+import signal
+import sys
+
+from bench import BENCHMARKS, figures
+from tools.shell import Failure, exit_code, run
+
+
+def measure(name: str, rounds: str, style: str) -> None:
+    run("ip", "link", "set", "lo", "up")
+    measured = BENCHMARKS[name].measure(int(rounds))
+    print(figures.as_json(measured) if style == "json" else figures.as_table(measured))
+    if missed := [figure.name for figure in measured if figure.met is False]:
+        raise Failure(f"missed the target for: {'; '.join(missed)}")
+
+
+# So that the cluster is taken down however we are stopped.
+for stop in (signal.SIGHUP, signal.SIGTERM):
+    signal.signal(stop, signal.default_int_handler)
+sys.exit(exit_code(lambda: measure(*sys.argv[1:])))
