@@ -82,7 +82,7 @@ class Pool {
 // What a coordinator or an agent finds where the engine started it.
 struct Arrival {
   std::string ticket;
-  Path scratch;  // An existing private folder for this process, on local disk.
+  Path scratch;  // A folder on local disk for this process alone, which makes it if need be and removes it.
   Path cache;    // A lasting folder that the engine keeps for the user on this node, if it has one.
   std::vector<std::string> private_variables;  // Ours, which tasks must not inherit.
 };

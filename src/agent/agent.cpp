@@ -1,0 +1,181 @@
+#include "agent/agent.hpp"
+
+#include <csignal>
+#include <thread>
+
+#include "agent/guard.hpp"
+#include "agent/network.hpp"
+#include "agent/pending_packs.hpp"
+#include "agent/task_group.hpp"
+#include "agent/uplink.hpp"
+#include "agent/workspace.hpp"
+#include "coordinator/diagnosis.hpp"
+#include "job/frameworks.hpp"
+#include "staging/job_files.hpp"
+#include "staging/staging.hpp"
+
+namespace muster {
+namespace {
+
+constexpr size_t framework_ports = 2;
+
+// Brings its slot in line with the latest orders, and reports how far it has come.
+class Agent {
+ public:
+  Agent(const Engine& engine, const Arrival& arrival, const Ticket& ticket, Address coordinator, Fd log_file)
+      : engine_(engine),
+        arrival_(arrival),
+        coordinator_(std::move(coordinator)),
+        tls_(ticket.key()),
+        uplink_(loop_, tls_, coordinator_, ticket.allocation(), std::move(log_file),
+                {.received = [this](const ToAgent& message) { receive(message); },
+                 .expired = [this](Error error) { ending_ = std::move(error); }}) {}
+
+  // Returns why it cannot go on.
+  Error run() {
+    const Loop::Watch orphaned = loop_.on_signal(SIGTERM, [this] { ending_ = Error{"the agent was told to end"}; });
+    loop_.run_until([this] { return ending_.has_value(); });
+    return *ending_;
+  }
+
+ private:
+  void receive(const ToAgent& message) {
+    if (message.has_welcome() && !gang_) {
+      job_ = message.welcome().job();
+      slot_ = message.welcome().slot();
+      gang_.emplace(job_);
+      staging_ = open_staging(job_.staging(), coordinator_, tls_);
+      if (job_.layout() == Job::IN_PLACE) prepare({});
+    } else if (message.has_shipment()) {
+      pending_.update(message.shipment());
+      prepare(message.shipment());
+    } else if (message.has_orders()) {
+      orders_ = message.orders();
+      reconcile();
+    }
+  }
+
+  void reconcile() {
+    if (report_.attempt() != orders_.attempt()) {
+      tasks_.reset();
+      report_.Clear();
+      report_.set_attempt(orders_.attempt());
+    }
+    const Orders::Goal goal = orders_.goal();
+    if (goal == Orders::PREPARE && report_.stage() == Report::PREPARING && workspace_) check(get_ready());
+    if (goal == Orders::RUN && report_.stage() == Report::READY) start_tasks();
+    if (goal == Orders::STOP && tasks_) tasks_->ask_to_stop();
+    if (goal == Orders::KILL && tasks_) tasks_->kill();
+    if (tasks_ ? tasks_->is_empty() : goal >= Orders::STOP)
+      report_.set_stage(std::max(report_.stage(), Report::STOPPED));
+    if (goal == Orders::SAVE) save();
+    if (trouble_) *report_.mutable_trouble() = cause_from(*trouble_);
+    uplink_.report(report_);
+  }
+
+  template <class T>
+  bool check(const Result<T>& result) {
+    if (!result && result.error().kind != Error::Kind::cancelled) trouble_ = result.error();
+    return result.has_value();
+  }
+
+  void prepare(const Shipment& shipment) {
+    if (fetcher_.joinable()) return;
+    fetcher_ = std::jthread([this, shipment](const std::stop_token& stop) {
+      const Supply supply{staging_.get(), [&](const std::string& pack) { return pending_.await(pack, stop); }, stop};
+      auto prepared = std::make_shared<Result<Workspace>>(prepare_workspace(job_, shipment, supply, arrival_));
+      loop_.post([this, prepared] {
+        if (!saver_.joinable() && check(*prepared)) workspace_ = *std::move(*prepared);
+        reconcile();
+      });
+    });
+  }
+
+  Result<> get_ready() {
+    // New ports for each attempt: the old ones may linger, and a stale peer may still dial them.
+    ports_ = TRY(reserve_ports(gang_->slots[slot_].tasks.size() + framework_ports));
+    for (const auto& port : ports_) report_.add_ports(port.number);
+    report_.set_stage(Report::READY);
+    return {};
+  }
+
+  void start_tasks() {
+    report_.set_stage(Report::RUNNING);
+    tasks_.emplace(loop_, TaskGroup::Handlers{.wrote = [this](const Log& log) { keep(log); },
+                                              .exited =
+                                                  [this](const TaskExit& exit) {
+                                                    *report_.add_exits() = exit;
+                                                    reconcile();
+                                                  }});
+    const Attempt attempt{job_, *gang_, orders_.attempt(), orders_.wiring(),
+                          interface_of(orders_.wiring().hosts(slot_))};
+    for (const uint32_t task : gang_->slots[slot_].tasks) {
+      Command command = workspace_->command;
+      command.variables = task_variables(attempt, task, *std::move(command.variables));
+      tasks_->start(task, std::move(command), engine_.enforces_memory ? 0 : gang_->tasks[task].resources.memory());
+    }
+  }
+
+  void keep(const Log& log) {
+    if (!check(uplink_.log(log))) reconcile();
+  }
+
+  void save() {
+    if (saver_.joinable()) return;
+    fetcher_.request_stop();
+    saver_ = std::jthread([this] {
+      auto saved = workspace_ ? save_results(job_, *workspace_, *staging_) : std::nullopt;
+      if (!saved) saved = fail_while("its files could not be saved", saved.error());
+      loop_.post([this, saved = std::move(saved)] {
+        if (check(saved) && *saved) *report_.mutable_results() = **saved;
+        report_.set_stage(Report::SAVED);
+        reconcile();
+      });
+    });
+  }
+
+  const Engine& engine_;
+  const Arrival& arrival_;
+  Address coordinator_;
+  Loop loop_;
+  Tls tls_;
+  Uplink uplink_;
+  std::optional<Error> ending_;
+
+  Job job_;
+  uint32_t slot_ = 0;
+  std::optional<Gang> gang_;
+  std::unique_ptr<Store> staging_;
+  PendingPacks pending_;
+  std::optional<Workspace> workspace_;
+  std::optional<Error> trouble_;
+
+  Orders orders_;
+  Report report_;
+  std::vector<ReservedPort> ports_;
+  std::optional<TaskGroup> tasks_;
+  std::jthread fetcher_;
+  std::jthread saver_;
+};
+
+}  // namespace
+
+Result<int> run_agent(const Engine& engine, void (*complain)(const Error&)) {
+  const Arrival arrival = TRY(engine.arrive());
+  Ticket ticket;
+  if (!ticket.ParseFromString(arrival.ticket)) return fail("the ticket is damaged");
+  const Address coordinator = TRY(Address::parse(ticket.coordinator()));
+  return run_guarded(arrival.scratch, [&] {
+    auto log_file = Spool::unnamed_file(arrival.scratch);
+    if (!log_file) {
+      complain(log_file.error());
+      return exit_code::own_fault;
+    }
+    Agent agent(engine, arrival, ticket, coordinator, *std::move(log_file));
+    complain(agent.run());
+    // Its threads may be stuck on the network, so it is not taken apart.
+    leave_nothing(arrival.scratch, exit_code::own_fault);
+  });
+}
+
+}  // namespace muster

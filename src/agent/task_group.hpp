@@ -1,0 +1,61 @@
+#pragma once
+
+#include <array>
+#include <list>
+
+#include "agent/line_splitter.hpp"
+#include "base/loop.hpp"
+#include "base/process.hpp"
+#include "coordinator/protocol.pb.h"
+
+namespace muster {
+
+// The processes of one attempt in one slot. It reaps every child of this process while it lives.
+class TaskGroup {
+ public:
+  struct Handlers {
+    std::function<void(const Log&)> wrote;
+    std::function<void(const TaskExit&)> exited;  // After the task's last line.
+  };
+
+  TaskGroup(Loop& loop, Handlers handlers);
+
+  // A task that cannot start exits, as it would in a shell. Zero is no limit.
+  void start(uint32_t task, Command command, uint64_t memory_limit);
+
+  // Only each task's main process is asked, so that its data loaders live while it saves.
+  void ask_to_stop();
+  void kill();
+
+  bool is_empty() const { return running_.empty(); }
+
+ private:
+  struct Stream {
+    Fd pipe;
+    Loop::Watch watch;
+    LineSplitter lines;
+  };
+  struct Running {
+    pid_t process = 0;
+    uint64_t memory_limit = 0;
+    std::array<Stream, 2> streams;  // Indexed by Log::Line::Kind.
+    TaskExit exit;
+    Loop::Watch lingering;  // Set once the main process has ended.
+  };
+
+  Result<> launch(Running& task, Command command);
+  bool read(Running& task, Log::Line::Kind kind);
+  LineSplitter::Take collect(Running& task, Log::Line::Kind kind, Log& log);
+  void reap();
+  void finish_if_silent(Running& task);
+  void finish(Running& task);
+  void show_unfinished_lines();
+  void enforce_memory();
+
+  Loop& loop_;
+  Handlers handlers_;
+  std::list<Running> running_;
+  std::array<Loop::Watch, 3> watches_;
+};
+
+}  // namespace muster

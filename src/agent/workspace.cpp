@@ -1,0 +1,115 @@
+#include "agent/workspace.hpp"
+
+#include <unistd.h>
+
+#include "base/parallel.hpp"
+#include "bundle/python/environment.hpp"
+#include "bundle/upload.hpp"
+#include "bundle/working_folder.hpp"
+#include "staging/job_files.hpp"
+
+namespace muster {
+namespace {
+
+constexpr int save_tries = 5;
+constexpr Duration save_pause = std::chrono::seconds(3);
+
+Result<> make_link(const Placement& placement, const Path& folder) {
+  const Path link = folder / placement.destination();
+  TRY(make_folders(link.parent_path(), 0755));
+  if (::symlink(placement.source().c_str(), link.c_str()) != 0) return fail_errno("create the link", link.native());
+  return {};
+}
+
+Result<Listing> fill_folder(const Job& job, const Shipment& shipment, const Supply& supply, const Path& folder) {
+  TRY(copy_bundle(shipment.code(), supply, folder));
+  for (const Placement& mount : job.mounts()) {
+    if (::access(mount.source().c_str(), F_OK) != 0) {
+      return fail(fail_errno("mount", mount.source()).error().message, "To send it from the client, use --file.");
+    }
+    TRY(make_link(mount, folder));
+  }
+  for (const Placement& link : shipment.links()) TRY(make_link(link, folder));
+  Listing listing;
+  TRY(add_tree(listing, folder, ""));
+  return listing;
+}
+
+Result<Variables> inherited_variables(const Job& job, const Arrival& arrival) {
+  Variables variables = current_variables();
+  for (const auto& name : arrival.private_variables) variables.erase(name);
+  // YARN sets HOME to /home/, and frameworks keep caches there.
+  if (const Path home = variables["HOME"];
+      job.layout() == Job::SHIPPED && (home == "/home/" || ::access(home.c_str(), W_OK) != 0)) {
+    variables["HOME"] = arrival.scratch / "home";
+    TRY(make_folders(variables["HOME"]));
+  }
+  for (const Variable& given : job.variables()) variables[given.name()] = given.value();
+  return variables;
+}
+
+Path cache_folder(const Job& job, const Arrival& arrival) {
+  if (!job.node_cache_folder().empty()) return job.node_cache_folder();
+  return arrival.cache.empty() ? NodeCache::default_folder() : arrival.cache;
+}
+
+// Returns the interpreter.
+Result<Path> activate(const Job& job, const Shipment& shipment, const Arrival& arrival, Workspace& workspace) {
+  Variables& variables = *workspace.command.variables;
+  if (shipment.has_environment()) {
+    const Path interpreter = TRY(activate_shipped(shipment.python(), workspace.environment.root, arrival.scratch,
+                                                  variables, cache_folder(job, arrival) / "bytecode"));
+    activate_working_folder(shipment.python(), workspace.command.folder, variables);
+    // Activation drops the node's PYTHONPATH, but one given with -e is meant.
+    for (const Variable& given : job.variables()) {
+      if (given.name() == "PYTHONPATH") variables[given.name()] += ":" + given.value();
+    }
+    return interpreter;
+  }
+  if (!job.python().empty()) TRY(activate_in_place(job.python(), variables));
+  if (!job.python().empty() || job.needs_interpreter()) TRY(write_startup_shim(arrival.scratch, variables));
+  return job.python().empty() ? "python3" : job.python();
+}
+
+}  // namespace
+
+Result<Workspace> prepare_workspace(const Job& job, const Shipment& shipment, const Supply& supply,
+                                    const Arrival& arrival) {
+  Workspace workspace;
+  Command& command = workspace.command;
+  command.folder = job.layout() == Job::IN_PLACE ? Path(job.folder()) : arrival.scratch / "work";
+  command.variables = TRY(inherited_variables(job, arrival));
+  (*command.variables)["PWD"] = command.folder;
+  const auto fetch = [&](size_t part, unsigned /*thread*/) -> Result<> {
+    if (part == 0) {
+      workspace.before = TRY(fill_folder(job, shipment, supply, command.folder));
+    } else {
+      const NodeCache cache = TRY(NodeCache::open(cache_folder(job, arrival)));
+      workspace.environment = TRY(cache.obtain(shipment.environment(), supply));
+    }
+    return {};
+  };
+  if (shipment.has_code()) TRY(parallel_for(shipment.has_environment() ? 2 : 1, 2, fetch));
+  const Path interpreter = TRY(activate(job, shipment, arrival, workspace));
+  if (job.needs_interpreter()) command.arguments.push_back(interpreter);
+  command.arguments.append_range(job.command());
+  return workspace;
+}
+
+Result<std::optional<BundleRef>> save_results(const Job& job, const Workspace& workspace, Store& staging) {
+  if (job.layout() == Job::IN_PLACE) return std::nullopt;
+  const Listing changes = TRY(list_changes(workspace.command.folder, workspace.before));
+  if (changes.items.empty()) return std::nullopt;
+  const auto upload = [&]() -> Result<std::optional<BundleRef>> {
+    Upload results = TRY(Upload::plan({changes}, staging, {.area = JobFiles(staging, job.id()).results_area()}));
+    TRY(results.send([](const std::string&, Upload::Progress) {}));
+    return results.bundles().front();
+  };
+  for (int tries = 1;; ++tries) {
+    auto saved = upload();
+    if (saved || tries == save_tries || saved.error().kind != Error::Kind::unreachable) return saved;
+    std::this_thread::sleep_for(save_pause);
+  }
+}
+
+}  // namespace muster

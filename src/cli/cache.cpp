@@ -1,0 +1,53 @@
+#include "bundle/node_cache.hpp"
+#include "cli/commands.hpp"
+#include "cli/json.hpp"
+#include "cli/terminal.hpp"
+#include "client/records.hpp"
+#include "staging/job_files.hpp"
+#include "staging/staging.hpp"
+#include "staging/trim.hpp"
+
+namespace muster {
+namespace {
+
+Result<std::vector<StoreUsage>> measure(Store& staging, const Path& node_folder) {
+  FolderStore client(client_cache_folder());
+  std::vector<StoreUsage> stores{{"client cache", client.location(), TRY(stored_bytes(client, "."))}};
+  stores.emplace_back("node cache", node_folder,
+                      is_folder(node_folder) ? TRY(TRY(NodeCache::open(node_folder)).usage()).bytes : 0);
+  for (const auto& [name, folder] : {std::pair{"staged environments", area::environments},
+                                     {"staged code", area::code},
+                                     {"staged binaries", area::binaries},
+                                     {"logs and results", area::jobs}}) {
+    stores.emplace_back(name, fmt("{}/{}", staging.location(), folder), TRY(stored_bytes(staging, folder)));
+  }
+  return stores;
+}
+
+Result<> trim(Store& staging, const Path& node_folder, bool all) {
+  TRY(trim_staging(staging, all ? unix_time() : unix_time() - staging_retention));
+  if (is_folder(node_folder)) TRY(TRY(NodeCache::open(node_folder)).trim(all ? 0 : NodeCache::default_bytes_limit));
+  return all ? remove_tree(client_cache_folder()) : Result<>();
+}
+
+}  // namespace
+
+Result<int> perform_cache(const Invocation& invocation) {
+  const bool trimming = !invocation.operands.empty();
+  if (trimming ? invocation.operands.front() != "trim" : invocation.flags.is_on("all")) {
+    return fail_usage("`muster cache` can show or trim", "Write `muster cache`, or `muster cache trim [--all]`.");
+  }
+  const Job places = TRY(describe_cluster(invocation.flags));
+  const auto staging = open_staging(places.staging());
+  const Path node_folder =
+      places.node_cache_folder().empty() ? NodeCache::default_folder() : Path(places.node_cache_folder());
+  if (trimming) TRY(trim(*staging, node_folder, invocation.flags.is_on("all")));
+
+  const auto stores = TRY(measure(*staging, node_folder));
+  std::vector<std::vector<std::string>> rows{{"STORE", "SIZE", "PLACE"}};
+  for (const StoreUsage& store : stores) rows.push_back({store.name, format_size(store.bytes), store.place});
+  print(invocation.flags.is_on("json") ? usage_json(stores) : tabulate(rows));
+  return 0;
+}
+
+}  // namespace muster

@@ -1,0 +1,136 @@
+#include "cli/commands.hpp"
+
+#include <sys/resource.h>
+
+#include <algorithm>
+#include <csignal>
+
+#include "agent/agent.hpp"
+#include "base/text.hpp"
+#include "cli/terminal.hpp"
+#include "coordinator/coordinator.hpp"
+#include "staging/job_files.hpp"
+
+namespace muster {
+namespace {
+
+using enum Option::Kind;
+
+constexpr int wrong_usage = 2;
+constexpr Option json{"json", flag, "", "Print JSON, and nothing else, on standard output"};
+
+std::vector<Option> run_options() {
+  std::vector<Option> options(job_options().begin(), job_options().end());
+  options.push_back({"detach", flag, "", "Print the job's id and leave, once the upload is done", "-d"});
+  options.push_back({"dry-run", flag, "", "Check the job and show it, but start nothing"});
+  options.push_back({"timings", flag, "", "Show how long each step took"});
+  options.push_back(json);
+  return options;
+}
+
+std::vector<Verb> all_verbs() {
+  const auto job_option = [](std::string_view name) { return *find_option(job_options(), name); };
+  return {
+      {"run", "(SCRIPT.py | -m MODULE | COMMAND) [ARGS]", "Run a job, and bring its results home", run_options(),
+       passes_through, perform_run},
+      {"ps",
+       "",
+       "List the jobs",
+       {{"all", flag, "", "Not only the latest 20 of those that ended", "-a"}, json},
+       0,
+       perform_ps},
+      {"status", "[ID]", "Show a job and its tasks", {json}, 1, perform_status},
+      {"logs",
+       "[ID]",
+       "Print a job's output",
+       {{"follow", flag, "", "Go on until the job ends", "-f"},
+        {"task", value, "NAME", "Only this task's, such as worker-0"}},
+       1,
+       perform_logs},
+      {"wait", "[ID]", "Wait for a job, fetch its results, and exit with its code", {json}, 1, perform_wait},
+      {"fetch",
+       "[ID]",
+       "Bring the results of an ended job home",
+       {{"output-dir", value, "DIR", "Where to (default: the job's own output folder)"}},
+       1,
+       perform_fetch},
+      {"stop",
+       "[ID...]",
+       "Stop jobs, keeping what they wrote",
+       {{"force", flag, "", "Give the tasks no grace", "-f"}},
+       any_number,
+       perform_stop},
+      {"rm",
+       "[ID...]",
+       "Remove jobs, with their logs and staged results",
+       {{"force", flag, "", "Even a running job, or one with results that were never fetched", "-f"}},
+       any_number,
+       perform_rm},
+      {"cache",
+       "[trim]",
+       "Show what is stored, or trim what has gone unused for 14 days",
+       {job_option("--on"),
+        job_option("--staging"),
+        job_option("--node-cache"),
+        {"all", flag, "", "With trim: all that no running job needs"},
+        json},
+       1,
+       perform_cache},
+  };
+}
+
+// The two commands that engines start.
+Result<int> serve(std::string_view role, std::string_view engine_name) {
+  const Engine* engine = find_engine(engine_name);
+  if (engine == nullptr) return fail_usage(fmt("there is no engine `{}`", engine_name));
+  if (role == "agent") return run_agent(*engine, complain);
+  TRY(run_coordinator(*engine));
+  return 0;
+}
+
+Result<int> dispatch(std::span<const std::string> words) {
+  const std::string name = words.empty() ? "help" : words.front();
+  if (words.size() == 2 && (name == "agent" || name == "coordinator")) return serve(name, words[1]);
+  if (name == "help" && words.size() == 2) return dispatch(std::vector<std::string>{words[1], "--help"});
+  const auto verbs = all_verbs();
+  if (name == "--version" || name == "help" || name == "--help" || name == "-h") {
+    print(name == "--version" ? "muster " MUSTER_VERSION "\n" : describe_verbs(verbs));
+    return words.empty() ? wrong_usage : 0;
+  }
+  const auto verb = std::ranges::find(verbs, name, &Verb::name);
+  if (verb == verbs.end()) {
+    std::vector<std::string> names;
+    names.reserve(verbs.size());
+    for (const Verb& known : verbs) names.emplace_back(known.name);
+    return fail_usage(fmt("there is no command `{}`", name),
+                      name.ends_with(".py") ? fmt("Write `muster run {}`.", name) : suggest(name, names));
+  }
+  const Invocation invocation = TRY(parse_arguments(*verb, words.subspan(1)));
+  if (!invocation.flags.is_on("help")) return verb->perform(invocation);
+  print(describe_verb(*verb));
+  return 0;
+}
+
+// A large gang needs a descriptor for each link, port and pipe.
+void raise_file_limit() {
+  rlimit limit{};
+  ::getrlimit(RLIMIT_NOFILE, &limit);
+  limit.rlim_cur = std::max(limit.rlim_cur, std::min<rlim_t>(limit.rlim_max, 65536));
+  ::setrlimit(RLIMIT_NOFILE, &limit);
+}
+
+}  // namespace
+
+int run_command_line(std::span<const std::string> words) try {
+  std::ignore = std::signal(SIGPIPE, SIG_IGN);
+  raise_file_limit();
+  const auto code = dispatch(words);
+  if (code) return *code;
+  complain(code.error());
+  return code.error().kind == Error::Kind::usage ? wrong_usage : exit_code::own_fault;
+} catch (const std::exception& fault) {
+  complain({fault.what()});
+  return exit_code::own_fault;
+}
+
+}  // namespace muster

@@ -1,0 +1,20 @@
+#pragma once
+
+#include "cli/arguments.hpp"
+
+// Each returns the process's exit code.
+namespace muster {
+
+int run_command_line(std::span<const std::string> words);
+
+Result<int> perform_run(const Invocation& invocation);
+Result<int> perform_ps(const Invocation& invocation);
+Result<int> perform_status(const Invocation& invocation);
+Result<int> perform_logs(const Invocation& invocation);
+Result<int> perform_wait(const Invocation& invocation);
+Result<int> perform_fetch(const Invocation& invocation);
+Result<int> perform_stop(const Invocation& invocation);
+Result<int> perform_rm(const Invocation& invocation);
+Result<int> perform_cache(const Invocation& invocation);
+
+}  // namespace muster

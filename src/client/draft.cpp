@@ -1,0 +1,90 @@
+#include "client/draft.hpp"
+
+#include <unistd.h>
+
+#include "base/text.hpp"
+#include "client/program.hpp"
+#include "client/records.hpp"
+#include "job/compose.hpp"
+
+namespace muster {
+namespace {
+
+constexpr size_t most_named = 5;
+
+Result<Settings> gather_settings(const Settings& flags, const Path& script) {
+  std::vector folders{std::filesystem::current_path()};
+  if (!script.empty()) folders.push_back(script.parent_path());
+  return load_settings(settings_files(folders), flags, engine_names());
+}
+
+Result<> compose(const Settings& settings, Draft& draft) {
+  const Engine& engine = *find_engine(settings.text("engine"));
+  draft.job = TRY(compose_job(settings, engine.remote, draft.notes));
+  draft.job.set_id(new_job_id());
+  draft.job.set_submitted_ms(unix_time().count());
+  draft.launcher = engine.make_launcher();
+  return {};
+}
+
+Result<> choose_output_folder(Job& job) {
+  if (job.layout() == Job::IN_PLACE) return {};
+  if (job.output_folder().empty()) job.set_output_folder(Path(job.folder()) / "muster-runs" / job.id());
+  Path nearest = job.output_folder();
+  while (::access(nearest.c_str(), F_OK) != 0) nearest = nearest.parent_path();
+  if (is_folder(nearest) && ::access(nearest.c_str(), W_OK | X_OK) == 0) return {};
+  return fail_usage(
+      fmt("the results could not be written to {}: {} is not a writable folder", job.output_folder(), nearest.native()),
+      "Choose another with --output-dir.");
+}
+
+void note_left_out(Draft& draft) {
+  std::vector<std::string> named;
+  size_t count = 0;
+  for (const LeftOut& item : draft.code.left_out) {
+    if (!item.routine && ++count <= most_named) named.push_back(fmt("{} ({})", item.path, item.reason));
+  }
+  if (count == 0) return;
+  if (count > most_named) named.push_back(fmt("{} more, which --dry-run lists", count - most_named));
+  draft.notes.push_back(fmt("not sent: {}; --file PATH sends one", join(named, ", ")));
+}
+
+}  // namespace
+
+Result<Snapshot> snapshot_code(const Job& job, const std::vector<std::string>& required) {
+  const Path folder = job.folder();
+  std::vector<Path> skipped;
+  if (job.output_folder() != job.folder()) skipped.emplace_back(job.output_folder());
+  if (job.staging().has_folder()) skipped.emplace_back(job.staging().folder());
+  for (const auto* placements : {&job.files(), &job.mounts()}) {
+    for (const Placement& placement : *placements) skipped.push_back(folder / placement.destination());
+  }
+  Snapshot snapshot = TRY(snapshot_working_folder(folder, required, skipped));
+  for (const Placement& file : job.files()) TRY(add_input(snapshot.listing, file.source(), file.destination()));
+  return snapshot;
+}
+
+Result<Draft> draft_job(const Settings& flags, std::vector<std::string> words) {
+  const Program program = TRY(Program::recognise(std::move(words)));
+  const Settings settings = TRY(gather_settings(flags, program.is_python ? program.file : Path()));
+  Draft draft;
+  TRY(compose(settings, draft));
+  Job& job = draft.job;
+  draft.required = TRY(set_program(program, settings, job, draft.notes));
+  TRY(choose_output_folder(job));
+  Launcher::Plan plan = TRY(draft.launcher->prepare(job));
+  draft.request = std::move(plan.request);
+  draft.notes.append_range(plan.warnings);
+  if (job.layout() != Job::IN_PLACE) draft.code = TRY(snapshot_code(job, draft.required));
+  if (job.layout() == Job::SHIPPED) note_left_out(draft);
+  return draft;
+}
+
+Result<Job> describe_cluster(const Settings& flags) {
+  Draft draft;
+  TRY(compose(TRY(gather_settings(flags, {})), draft));
+  TRY(draft.launcher->prepare(draft.job));
+  return std::move(draft.job);
+}
+
+}  // namespace muster

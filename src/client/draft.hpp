@@ -1,0 +1,27 @@
+#pragma once
+
+#include "bundle/working_folder.hpp"
+#include "engine/engine.hpp"
+#include "job/settings.hpp"
+
+namespace muster {
+
+// A job that has passed every check that needs no upload. A dry run prints it, and a real run submits it.
+struct Draft {
+  Job job;
+  std::unique_ptr<Launcher> launcher;
+  std::string request;
+  Snapshot code;
+  std::vector<std::string> required;  // The files that the snapshot had to keep.
+  std::vector<std::string> notes;     // For the user, before it starts.
+};
+
+Result<Draft> draft_job(const Settings& flags, std::vector<std::string> words);
+
+// The working folder and the job's input files, as they are to be shipped.
+Result<Snapshot> snapshot_code(const Job& job, const std::vector<std::string>& required);
+
+// A job with no program, for the places that the flags and the settings files name.
+Result<Job> describe_cluster(const Settings& flags);
+
+}  // namespace muster

@@ -1,0 +1,45 @@
+#include "coordinator/roster.hpp"
+
+#include "base/text.hpp"
+
+namespace muster {
+namespace {
+
+constexpr size_t most_names = 4;
+
+bool is_loopback(std::string_view address) { return address.starts_with("127.") || address == "::1"; }
+
+}  // namespace
+
+Wiring wire_up(const Gang& gang, const std::vector<Seat>& seats) {
+  // An agent beside the coordinator may have reached it by loopback. Its peers know that host as the coordinator's.
+  const auto outsider = std::ranges::find_if(seats, [](const Seat& seat) { return !is_loopback(seat.agent->address); });
+  Wiring wiring;
+  for (size_t slot = 0; slot < seats.size(); ++slot) {
+    const std::string& address = seats[slot].agent->address;
+    wiring.add_hosts(is_loopback(address) && outsider != seats.end() ? outsider->agent->coordinator_address : address);
+    for (size_t task = 0; task < gang.slots[slot].tasks.size(); ++task)
+      wiring.add_ports(seats[slot].report.ports(task));
+  }
+  const size_t spare = gang.slots.front().tasks.size();
+  wiring.set_torch_port(seats.front().report.ports(spare));
+  wiring.set_jax_port(seats.front().report.ports(spare + 1));
+  return wiring;
+}
+
+std::string name_tasks(const Gang& gang, const std::vector<Seat>& seats,
+                       const std::function<bool(const Seat&)>& wanted) {
+  std::vector<std::string> names;
+  size_t more = 0;
+  for (const Task& task : gang.tasks) {
+    if (!wanted(seats[task.slot])) continue;
+    if (names.size() < most_names) {
+      names.push_back(task.name());
+    } else {
+      ++more;
+    }
+  }
+  return join(names, ", ") + (more == 0 ? "" : fmt(" and {} more", more));
+}
+
+}  // namespace muster

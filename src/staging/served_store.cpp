@@ -1,0 +1,103 @@
+#include "staging/served_store.hpp"
+
+#include "base/text.hpp"
+#include "staging/served_store.pb.h"
+
+namespace muster {
+namespace {
+
+constexpr Duration patience = std::chrono::minutes(2);
+
+Result<std::optional<Store::Range>> range_of(const HttpRequest& request) {
+  const auto header = request.headers.find("range");
+  if (header == request.headers.end()) return std::nullopt;
+  if (const auto ends = split(header->second.substr(header->second.find('=') + 1), '-'); ends.size() == 2) {
+    const auto first = parse_number<uint64_t>(ends[0]);
+    const auto last = parse_number<uint64_t>(ends[1]);
+    if (first && last && *first <= *last) return Store::Range{*first, *last - *first + 1};
+  }
+  return fail(fmt("cannot read the range `{}`", header->second));
+}
+
+Result<std::string> listing_of(Store& store, const std::string& folder) {
+  ServedListing listing;
+  for (const auto& entry : TRY(store.list(folder))) {
+    auto& listed = *listing.add_entries();
+    listed.set_name(entry.name);
+    listed.set_size(entry.size);
+    listed.set_modified_ms(entry.modified.count());
+    listed.set_is_folder(entry.is_folder);
+  }
+  return listing.SerializeAsString();
+}
+
+Result<std::string> carry_out(Store& store, const HttpRequest& request) {
+  const std::string name = request.target.substr(1);
+  if (request.method == "GET")
+    return name.ends_with('/') ? listing_of(store, name) : store.get(name, TRY(range_of(request)));
+  if (request.method != "PUT" && request.method != "DELETE") return fail(fmt("cannot {}", request.method));
+  TRY(request.method == "PUT" ? store.put(name, request.body) : store.remove(name));
+  return "";
+}
+
+class ServedStore final : public Store {
+ public:
+  ServedStore(Address server, Tls tls) : server_(std::move(server)), tls_(std::move(tls)) {}
+
+  Result<> put(const std::string& name, std::string_view data) override {
+    TRY(ask({.method = "PUT", .target = "/" + name, .body = data}));
+    return {};
+  }
+
+  Result<std::string> get(const std::string& name, std::optional<Range> range) override {
+    HttpRequest request{.target = "/" + name};
+    if (range && range->length == 0) return "";
+    if (range) request.headers["Range"] = fmt("bytes={}-{}", range->offset, range->offset + range->length - 1);
+    return ask(request);
+  }
+
+  Result<std::vector<Entry>> list(const std::string& folder) override {
+    ServedListing listing;
+    if (!listing.ParseFromString(TRY(ask({.target = "/" + folder + "/"})))) return fail("staging sent a bad listing");
+    std::vector<Entry> entries;
+    for (const auto& entry : listing.entries()) {
+      entries.push_back({entry.name(), entry.size(), Duration(entry.modified_ms()), entry.is_folder()});
+    }
+    return entries;
+  }
+
+  Result<> remove(const std::string& name) override {
+    TRY(ask({.method = "DELETE", .target = "/" + name}));
+    return {};
+  }
+
+  std::string location() const override { return fmt("staging at {}", server_.text()); }
+
+ private:
+  Result<std::string> ask(const HttpRequest& request) const {
+    Socket socket = TRY(Socket::connect(server_, patience));
+    TRY(socket.start_tls(tls_.context()));
+    HttpResponse response = TRY(http_exchange(socket, request));
+    if (response.status < 300) return std::move(response.body);
+    const size_t end = response.body.rfind('\n');
+    return fail(response.status == 404 ? Error::Kind::absent : Error::Kind::failed, response.body.substr(0, end),
+                response.body.substr(end + 1));
+  }
+
+  Address server_;
+  Tls tls_;
+};
+
+}  // namespace
+
+HttpResponse serve_store(Store& store, const HttpRequest& request) {
+  auto body = carry_out(store, request);
+  if (body) return {.status = 200, .body = *std::move(body)};
+  return {.status = is_absent(body) ? 404 : 500, .body = body.error().message + "\n" + body.error().hint};
+}
+
+std::unique_ptr<Store> open_served_store(Address server, Tls tls) {
+  return std::make_unique<ServedStore>(std::move(server), std::move(tls));
+}
+
+}  // namespace muster
