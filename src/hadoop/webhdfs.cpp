@@ -1,10 +1,10 @@
 #include "hadoop/webhdfs.hpp"
 
 #include <algorithm>
-#include <array>
 #include <thread>
 
 #include "base/text.hpp"
+#include "hadoop/data_node.hpp"
 #include "hadoop/remote_error.hpp"
 #include "hadoop/webhdfs_reply.hpp"
 
@@ -16,45 +16,10 @@ using namespace std::chrono_literals;
 constexpr int transfer_attempts = 4;
 constexpr Duration failover_poll = 250ms;
 
-// A site can demand this header on writes, against requests forged through a browser.
-constexpr auto forgery_guard = "X-XSRF-HEADER";
-
-// A DataNode answers every upload with "100 Continue", asked for or not, then with its verdict, and hangs up.
-Result<HttpResponse> upload(Socket& socket, const std::string& target, std::string_view body) {
-  const auto sent = socket
-                        .write(fmt("PUT {} HTTP/1.1\r\nHost: {}\r\nContent-Length: {}\r\nConnection: close\r\n"
-                                   "Content-Type: application/octet-stream\r\n{}: 1\r\n\r\n",
-                                   target, socket.peer().text(), body.size(), forgery_guard))
-                        .and_then([&] { return socket.write(body); });
-  std::string replies;
-  std::array<char, 4096> buffer{};
-  while (replies.size() < mebibyte) {
-    const size_t count = socket.read_some(buffer).value_or(0);
-    if (count == 0) break;
-    replies.append(buffer.data(), count);
-  }
-  constexpr std::string_view version = "HTTP/1.1 ";
-  constexpr std::string_view blank_line = "\r\n\r\n";
-  for (std::string_view rest = replies; rest.starts_with(version) && rest.contains(blank_line);) {
-    const int status = parse_number<int>(rest.substr(version.size(), 3)).value_or(0);
-    rest.remove_prefix(rest.find(blank_line) + blank_line.size());
-    if (status >= (sent ? 200 : 400)) return HttpResponse{.status = status, .body = std::string(rest)};
-  }
-  return fail(Error::Kind::unreachable, fmt("{} did not confirm the upload", socket.peer().text()));
-}
-
-Result<std::string> visit_data_node(const Redirect& redirect, const std::string& method, std::string_view body,
-                                    Duration patience) {
-  Socket socket = TRY(connect_promptly(redirect.server, patience));
-  HttpResponse response =
-      TRY(method == "PUT" ? upload(socket, redirect.target, body) : http_exchange(socket, {.target = redirect.target}));
-  TRY(check_reply(response, redirect.server));
-  return std::move(response.body);
-}
-
 // A DataNode also relays the NameNode's refusals, which another would only repeat.
 bool is_data_node_fault(const Error& error) {
-  return error.kind == Error::Kind::unreachable || (error.kind == Error::Kind::failed && error.hint.empty());
+  if (error.kind == Error::Kind::unreachable) return true;
+  return error.kind == Error::Kind::failed && error.hint.empty() && !is_exception(error, "ParentNotDirectoryException");
 }
 
 template <class T>
@@ -89,7 +54,7 @@ Result<HttpResponse> WebHdfs::ask(const Operation& operation) {
   }
 }
 
-Result<std::string> WebHdfs::transfer(const Operation& operation, std::string_view body) {
+Result<std::string> WebHdfs::transfer(const Operation& operation, const Visit& visit) {
   std::vector<std::string> avoided;
   Error fault;
   for (int attempt = 0; attempt < transfer_attempts; ++attempt) {
@@ -102,7 +67,7 @@ Result<std::string> WebHdfs::transfer(const Operation& operation, std::string_vi
       continue;
     }
     const Redirect redirect = TRY(parse_redirect(*response));
-    auto data = visit_data_node(redirect, operation.method, body, patience_);
+    auto data = visit(redirect);
     if (data || !is_data_node_fault(data.error())) return data;
     fault = std::move(data.error());
     avoided.push_back(redirect.server.host);
@@ -129,7 +94,7 @@ Result<std::string> WebHdfs::read(const std::string& path, std::optional<Store::
   std::string query = "OPEN";
   const auto as_long = [](uint64_t number) { return std::min<uint64_t>(number, INT64_MAX); };
   if (range) query += fmt("&offset={}&length={}", as_long(range->offset), as_long(range->length));
-  auto data = transfer({"GET", path, query}, {});
+  auto data = transfer({"GET", path, query}, [&](const Redirect& to) { return download(to, patience_); });
   if (!data && range && !is_absent(data) && !is_unreachable(data)) {
     // HDFS takes an offset at or past the end for an error.
     if (const auto file = status(path); file && !file->is_folder && range->offset >= file->size) return "";
@@ -141,7 +106,17 @@ Result<> WebHdfs::publish(const std::string& path, std::string_view data, Existi
   const std::string temporary = temporary_name(path);
   const std::string rename = fmt("RENAME&destination={}&renameoptions={}", escape_for_url(path),
                                  existing == Existing::replace ? "OVERWRITE" : "NONE");
-  const auto outcome = transfer({"PUT", temporary, "CREATE&overwrite=true&permission=600"}, data)
+  // The NameNode learns the length once every replica is written. Closing the file then only sets its time, and often
+  // takes 400 ms, because the DataNode sleeps that long if its first try comes too early.
+  const auto is_stored = [&] {
+    if (existing == Existing::keep || data.empty()) return false;
+    const auto file = status(temporary);
+    return file && file->size == data.size();
+  };
+  const auto send = [&](const Redirect& to) {
+    return upload(to, data, patience_, is_stored).transform([] { return std::string(); });
+  };
+  const auto outcome = transfer({"PUT", temporary, "CREATE&overwrite=true&permission=600"}, send)
                            .and_then([&](const std::string& /*reply*/) { return ask({"PUT", temporary, rename}); });
   if (outcome) return {};
   if (!is_unreachable(outcome)) std::ignore = remove(temporary);

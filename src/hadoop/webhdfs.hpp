@@ -3,16 +3,18 @@
 #include <string>
 #include <vector>
 
-#include "base/http.hpp"
-#include "base/store.hpp"
 #include "hadoop/server_set.hpp"
+#include "hadoop/webhdfs_reply.hpp"
 
 namespace muster::hadoop {
 
 // HDFS over its REST interface. Paths are absolute, and what it creates is for the owner alone. Any thread may use it.
 class WebHdfs {
  public:
-  enum class Existing { replace, keep };
+  enum class Existing {
+    replace,  // The file's time may still change just after it is published.
+    keep,
+  };
 
   // `patience` bounds each read and write, and the wait for a NameNode to become active.
   WebHdfs(std::vector<Address> name_nodes, std::string user, Duration patience);
@@ -40,8 +42,10 @@ class WebHdfs {
     std::string query;  // From the operation's name on.
   };
 
+  using Visit = std::function<Result<std::string>(const Redirect&)>;
+
   Result<HttpResponse> ask(const Operation& operation);
-  Result<std::string> transfer(const Operation& operation, std::string_view body);
+  Result<std::string> transfer(const Operation& operation, const Visit& visit);
 
   ServerSet name_nodes_;
   std::string user_;

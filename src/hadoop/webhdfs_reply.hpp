@@ -10,6 +10,9 @@
 // The formats of WebHDFS: its URLs and its JSON.
 namespace muster::hadoop {
 
+// A site can demand this header on writes, against requests forged through a browser.
+constexpr auto forgery_guard = "X-XSRF-HEADER";
+
 // For a path or a value in a query. Slashes stay.
 std::string escape_for_url(std::string_view text);
 

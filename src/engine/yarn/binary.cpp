@@ -1,5 +1,7 @@
 #include "engine/yarn/binary.hpp"
 
+#include <fcntl.h>
+
 #include "base/crypto.hpp"
 
 namespace muster::yarn {
@@ -7,25 +9,37 @@ namespace {
 
 constexpr auto running_program = "/proc/self/exe";
 
-Result<> read_time(hadoop::WebHdfs& hdfs, LocalResource& binary) {
-  binary.set_modified_ms(TRY(hdfs.status(binary.url().path())).modified.count());
+// Piece by piece, as holding it all in memory takes longer than hashing it.
+Result<std::string> hash_of_program() {
+  const Fd program = TRY(open_file(running_program, O_RDONLY));
+  std::string piece(256 * kibibyte, '\0');
+  std::string digests;
+  for (uint64_t offset = 0;; offset += piece.size()) {
+    const size_t count = TRY(read_at(program.get(), piece, offset, running_program));
+    if (count == 0) return to_hex(bytes_of(sha256(digests)));
+    digests += bytes_of(sha256(std::string_view(piece).substr(0, count)));
+  }
+}
+
+Result<> read_status(hadoop::WebHdfs& hdfs, LocalResource& binary) {
+  const Store::Entry file = TRY(hdfs.status(binary.url().path()));
+  binary.set_size(static_cast<int64_t>(file.size));
+  binary.set_modified_ms(file.modified.count());
   return {};
 }
 
 }  // namespace
 
 Result<LocalResource> find_binary(hadoop::WebHdfs& hdfs, const hadoop::HdfsFolder& root) {
-  const std::string program = TRY(read_file(running_program));
   LocalResource binary;
   auto& url = *binary.mutable_url();
   url.set_scheme("hdfs");
   url.set_host(root.host);
   url.set_port(root.port == 0 ? -1 : root.port);
-  url.set_path(fmt("{}/bin/{}", root.path, to_hex(bytes_of(sha256(program)))));
-  binary.set_size(static_cast<int64_t>(program.size()));
+  url.set_path(fmt("{}/bin/{}", root.path, TRY(hash_of_program())));
   binary.set_type(LocalResource::PLAIN_FILE);
   binary.set_visibility(LocalResource::PRIVATE);
-  const auto found = read_time(hdfs, binary);
+  const auto found = read_status(hdfs, binary);
   TRY(is_absent(found) ? hdfs.check_writable(root.path) : Result<>(found));
   return binary;
 }
@@ -34,7 +48,7 @@ Result<> stage_binary(hadoop::WebHdfs& hdfs, const std::string& root, LocalResou
   if (binary.has_modified_ms()) return {};
   TRY(hdfs.make_folder(root));
   TRY(hdfs.publish(binary.url().path(), TRY(read_file(running_program)), hadoop::WebHdfs::Existing::keep));
-  return read_time(hdfs, binary);
+  return read_status(hdfs, binary);
 }
 
 }  // namespace muster::yarn

@@ -72,8 +72,7 @@ std::string why_gone(const Report& report) {
   const auto status = parse_number<int32_t>(trim(before(after(diagnostics, "exitCode:"), "\n")));
   if (report.state() == Report::FAILED && status) {
     const auto cause = before(after(diagnostics, "Diagnostics:"), "For more detailed output");
-    const Error error = explain_exit("the coordinator's container", *status, cause);
-    return error.message;
+    return explain_exit("the coordinator's container", *status, cause).message;
   }
   const bool killed = report.state() == Report::KILLED || report.final_status() == FINAL_KILLED;
   const auto* const ending = killed ? "was killed" : report.final_status() == FINAL_SUCCEEDED ? "succeeded" : "failed";
@@ -82,10 +81,14 @@ std::string why_gone(const Report& report) {
 }
 
 std::string why_waiting(const Report& report) {
-  const std::string detail(trim(before(first_line(report.diagnostics()), "Details :")));
-  if (detail.empty() || detail.contains("waiting for AM container to Register"))
-    return "YARN is starting the coordinator";
-  return fmt("queue `{}` has yet to place the coordinator: {}", report.queue(), detail);
+  // What follows these marks changes with every node that the scheduler looks at.
+  const std::string line = first_line(report.diagnostics());
+  const std::string_view detail = trim(before(before(line, "Details :"), "Last Node which"));
+  if (detail.empty() || detail.contains("waiting for AM container to")) return "YARN is starting the coordinator";
+  if (detail.ends_with("waiting for resources to be assigned for AM.")) {
+    return fmt("queue `{}` has yet to find room for the coordinator", report.queue());
+  }
+  return fmt("queue `{}` holds the job back: {}", report.queue(), detail);
 }
 
 }  // namespace

@@ -1,0 +1,61 @@
+#include "hadoop/data_node.hpp"
+
+#include <array>
+
+#include "base/text.hpp"
+#include "hadoop/server_set.hpp"
+
+namespace muster::hadoop {
+namespace {
+
+constexpr Duration usual_verdict_time = std::chrono::milliseconds(15);
+constexpr size_t longest_verdict = mebibyte;
+
+// A DataNode starts every answer to an upload with "100 Continue", asked for or not.
+std::optional<HttpResponse> final_response(std::string_view answer) {
+  constexpr std::string_view version = "HTTP/1.1 ";
+  constexpr std::string_view blank_line = "\r\n\r\n";
+  while (answer.starts_with(version) && answer.contains(blank_line)) {
+    const int status = parse_number<int>(answer.substr(version.size(), 3)).value_or(0);
+    answer.remove_prefix(answer.find(blank_line) + blank_line.size());
+    if (status >= 200) return HttpResponse{.status = status, .body = std::string(answer)};
+  }
+  return std::nullopt;
+}
+
+Result<> send(Socket& socket, const std::string& target, std::string_view data) {
+  TRY(socket.write(fmt("PUT {} HTTP/1.1\r\nHost: {}\r\nContent-Length: {}\r\nConnection: close\r\n{}: 1\r\n\r\n",
+                       target, socket.peer().text(), data.size(), forgery_guard)));
+  return socket.write(data);
+}
+
+}  // namespace
+
+Result<std::string> download(const Redirect& from, Duration patience) {
+  Socket socket = TRY(connect_promptly(from.server, patience));
+  HttpResponse response = TRY(http_exchange(socket, {.target = from.target}));
+  TRY(check_reply(response, from.server));
+  return std::move(response.body);
+}
+
+Result<> upload(const Redirect& to, std::string_view data, Duration patience, const std::function<bool()>& is_stored) {
+  Socket socket = TRY(connect_promptly(to.server, patience));
+  auto sent = send(socket, to.target, data);  // If it hung up early, its answer says why.
+  std::string answer;
+  std::array<char, 4096> buffer{};
+  for (Duration waited{}; waited < (sent ? patience : usual_verdict_time) && answer.size() < longest_verdict;) {
+    const Duration pause = std::max(usual_verdict_time, waited / 4);
+    socket.set_patience(pause);
+    const auto count = socket.read_some(buffer);
+    if (count == 0) break;
+    if (!count && sent && is_stored()) return {};
+    if (!count) waited += pause;
+    answer.append(buffer.data(), count.value_or(0));
+  }
+  const auto verdict = final_response(answer);
+  if (verdict) TRY(check_reply(*verdict, to.server));
+  if (!sent || (verdict && verdict->status < 300)) return sent;
+  return fail(Error::Kind::unreachable, fmt("{} did not confirm the upload", to.server.text()));
+}
+
+}  // namespace muster::hadoop
