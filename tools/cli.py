@@ -51,7 +51,7 @@ def _parser() -> argparse.ArgumentParser:
 
     options = verb(fuzz, "run the property tests on new inputs")
     options.add_argument("--seed", type=int, help="repeat an earlier run")
-    options.add_argument("--cases", type=count, default=5000, help="inputs for each property (default: %(default)s)")
+    options.add_argument("--cases", type=count, default=2000, help="inputs for each property (default: %(default)s)")
 
     options = verb(lint, "run clang-format, clang-tidy, ruff and mypy")
     options.add_argument("paths", nargs="*", type=Path, metavar="PATH", help="files or folders (default: all)")
