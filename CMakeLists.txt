@@ -19,6 +19,9 @@ muster_layer(agent coordinator)
 muster_layer(client coordinator)
 muster_layer(cli client agent)
 
+muster_embeds(src/bundle/python/activate.cpp src/bundle/python/sitecustomize.py)
+muster_embeds(src/bundle/python/probe.cpp src/bundle/python/probe.py)
+
 add_executable(muster src/main.cpp)
 target_link_libraries(muster PRIVATE cli)
 set_target_properties(muster PROPERTIES RUNTIME_OUTPUT_DIRECTORY bin)

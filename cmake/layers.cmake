@@ -51,3 +51,10 @@ function(muster_layer name)
     set_tests_properties(${name} PROPERTIES ENVIRONMENT RC_PARAMS=seed=1)
   endif()
 endfunction()
+
+# Declares that `source` has an #embed of `file`. Debian's ccache does not see those, and would reuse a stale object.
+function(muster_embeds source file)
+  file(SHA256 ${PROJECT_SOURCE_DIR}/${file} hash)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${file})
+  set_property(SOURCE ${source} APPEND PROPERTY COMPILE_DEFINITIONS MUSTER_EMBEDDED=${hash})
+endfunction()

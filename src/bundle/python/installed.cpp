@@ -73,6 +73,18 @@ Result<> add_base(Mirror& mirror, const PythonFacts& facts) {
   return {};
 }
 
+// A venv looks for its base in and above the `home` of pyvenv.cfg. If that only holds a link to the interpreter, as
+// ~/.local/bin may, Python falls back on a compiled-in path. So in the tree, the base's folders appear in `home` too.
+Result<> add_home(Mirror& mirror, const PythonFacts& facts) {
+  mirror.add_prefix(facts.home);
+  if (is_within(facts.home, facts.base_prefix)) return {};
+  const Path home = TRY(mirror.reach(facts.home));
+  const Path base = TRY(mirror.reach(facts.base_prefix));
+  for (const auto* part : {"bin", "include", "lib", "lib64", "local", "share"})
+    mirror.add_link(home / part, base / part);
+  return {};
+}
+
 // The program named after `#!`, or on the next line in the form that installers use for long paths.
 Path interpreter_of(std::string_view script) {
   constexpr std::string_view long_form = "#!/bin/sh\n'''exec' ";
@@ -135,7 +147,7 @@ Result<> add_installed(Mirror& mirror, const PythonFacts& facts) {
 
   const Path real = TRY(mirror.add_file(facts.executable));
   if (is_file(facts.base_executable)) TRY(mirror.add_file(facts.base_executable));
-  if (facts.home.is_absolute()) mirror.add_prefix(facts.home);
+  if (facts.home.is_absolute() && is_folder(facts.home)) TRY(add_home(mirror, facts));
   for (const auto* name : {"python", "python3"}) {
     const Path alias = facts.executable.parent_path() / name;
     if (real_path(alias).value_or("") == real) TRY(mirror.add_file(alias));
@@ -150,16 +162,15 @@ void mark_relocatable(Mirror& mirror, const PythonFacts& facts, PythonLaunch& la
     if (const auto real = real_path(prefix / "bin"); real && prefix.is_absolute()) script_folders.insert(*real);
   }
   std::set<std::string> in_use;
-  // The list grows if a script names a link that is not in it yet.
+  // NOLINTNEXTLINE(modernize-loop-convert): the list grows if a script names a link that is not in it yet.
   for (size_t index = 0; index < mirror.items().size(); ++index) {
-    const Item& item = mirror.items()[index];
+    Item& item = mirror.items()[index];
     if (item.kind != Item::Kind::file) continue;
-    bool relocatable = item.relocatable || names_paths(name_of(item));
+    if (names_paths(name_of(item))) item.relocatable = true;
     if (folder_of(item).ends_with("bin") && script_folders.contains(std::string(folder_of(item)))) {
       in_use.emplace(folder_of(item));
-      relocatable = prepare_script(mirror, item.source, python_folder) || relocatable;
+      if (prepare_script(mirror, item.source, python_folder)) item.relocatable = true;
     }
-    mirror.items()[index].relocatable = relocatable;
   }
   launch.add_program_folders(tree_path(facts.executable.parent_path()));
   in_use.erase(python_folder);

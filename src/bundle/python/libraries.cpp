@@ -26,7 +26,7 @@ struct Binary {
   bool exposed = false;  // It will be loaded through a link in another folder, where $ORIGIN is of no use.
 };
 
-std::vector<Binary> read_binaries(const std::vector<Item>& items, uint16_t machine) {
+std::vector<Binary> read_binaries(const std::deque<Item>& items, uint16_t machine) {
   std::vector<const Item*> candidates;
   for (const Item& item : items) {
     const std::string_view name = name_of(item);

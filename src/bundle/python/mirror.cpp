@@ -1,8 +1,10 @@
 #include "bundle/python/mirror.hpp"
 
 #include <algorithm>
-#include <deque>
+#include <ranges>
 
+#include "base/environment.hpp"
+#include "base/parallel.hpp"
 #include "base/real_path.hpp"
 #include "bundle/ignore/never_shipped.hpp"
 #include "bundle/ignore/size_limit.hpp"
@@ -13,6 +15,9 @@ namespace {
 
 // The kernel's limit.
 constexpr int max_links_in_a_path = 40;
+
+// A login node may have hundreds of cores, and many users.
+constexpr unsigned max_threads = 8;
 
 void make_relative(Item& link) {
   if (!link.target.starts_with('/')) return;
@@ -51,7 +56,7 @@ Result<Path> Mirror::reach(const Path& path) {
 void Mirror::add(Item item) {
   // A folder's times and size change with files that are not shipped.
   if (item.kind == Item::Kind::folder) item.stat = {.mode = item.stat.mode};
-  if (paths_.insert(item.path).second) items_.push_back(std::move(item));
+  if (!paths_.insert(items_.emplace_back(std::move(item)).path).second) items_.pop_back();
 }
 
 Result<Path> Mirror::add_file(const Path& path) {
@@ -64,31 +69,49 @@ Result<Path> Mirror::add_folder(const Path& path, const ItemFilter& keep) {
   Path real = TRY(reach(path));
   if (has(real)) return real;
   add(TRY(describe_item(real, tree_path(real))));
-  Listing folders;
-  TRY(add_tree(folders, real, tree_path(real), [&](Item& item) {
-    if (paths_.contains(item.path) || !keep(item)) return false;
-    const bool descend = item.kind == Item::Kind::folder;
-    add(descend ? item : std::move(item));
-    return descend;
-  }));
+  // One depth at a time, on all cores. The order of the items does not depend on the threads.
+  for (std::vector<const Item*> folders = {&items_.back()}; !folders.empty();) {
+    std::vector<std::vector<Item>> found(folders.size());
+    TRY(parallel_for(folders.size(), std::min(usable_cores(), max_threads), [&](size_t index, unsigned) {
+      Listing none;
+      const auto listed = add_tree(none, folders[index]->source, folders[index]->path, [&](Item& item) {
+        if (!paths_.contains(item.path) && keep(item)) found[index].push_back(std::move(item));
+        return false;
+      });
+      return is_absent(listed) ? Result<>() : listed;
+    }));
+    folders.clear();
+    for (Item& item : found | std::views::join) {
+      add(std::move(item));
+      if (items_.back().kind == Item::Kind::folder) folders.push_back(&items_.back());
+    }
+  }
   return real;
+}
+
+void Mirror::add_link(const Path& path, const Path& target) {
+  passed_.insert(tree_path(path));
+  add({.path = tree_path(path),
+       .source = path,
+       .kind = Item::Kind::link,
+       .target = target.lexically_relative(path.parent_path())});
 }
 
 std::vector<std::string> Mirror::follow_links() {
   std::vector<std::string> warnings;
-  // The list grows as links are followed.
+  // NOLINTNEXTLINE(modernize-loop-convert): the list grows as links are followed.
   for (size_t index = 0; index < items_.size(); ++index) {
     if (items_[index].kind != Item::Kind::link || passed_.contains(items_[index].path)) continue;
-    if (const auto followed = follow_link(index); !followed) {
+    if (const auto followed = follow_link(items_[index]); !followed) {
       warnings.push_back(fmt("the link {} is not followed: {}", items_[index].source, followed.error().message));
     }
   }
   return warnings;
 }
 
-Result<> Mirror::follow_link(size_t index) {
-  const Path link = items_[index].source;
-  if (!has((link.parent_path() / items_[index].target).lexically_normal())) {
+Result<> Mirror::follow_link(Item& item) {
+  const Path link = item.source;
+  if (!has((link.parent_path() / item.target).lexically_normal())) {
     const auto real = real_path(link);
     if (!real || is_the_nodes_own(*real)) return {};
     if (!has(*real)) {
@@ -100,7 +123,7 @@ Result<> Mirror::follow_link(size_t index) {
     }
     TRY(reach(link));
   }
-  make_relative(items_[index]);
+  make_relative(item);
   return {};
 }
 
@@ -126,7 +149,7 @@ bool Mirror::is_below_a_prefix(const Path& path) const {
 }
 
 Listing Mirror::finish() && {
-  Listing listing{.items = std::move(items_)};
+  Listing listing{.items = {std::from_range, items_ | std::views::as_rvalue}};
   for (const Path& prefix : prefixes_) {
     if (listing.prefixes.empty() || !is_within(prefix, listing.prefixes.back())) listing.prefixes.push_back(prefix);
   }

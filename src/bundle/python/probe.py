@@ -13,7 +13,9 @@ def report(key: str, *values: str) -> None:
 # A .pth file or a sitecustomize may have printed something already.
 sys.stdout.flush()
 sys.stdout.buffer.write(b"\0")
-report("executable", sys.executable)
+# Started through a link from elsewhere, Python may know its prefix only because it was compiled in.
+is_at_home = sys.executable.startswith(sys.prefix + "/bin/")
+report("executable", sys.executable if is_at_home else os.path.realpath(sys.executable))
 report("base_executable", getattr(sys, "_base_executable", sys.executable))
 report("home", getattr(sys, "_home", None) or "")
 report("prefix", sys.prefix)
