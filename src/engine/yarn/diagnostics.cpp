@@ -67,12 +67,19 @@ std::string_view detail_of_memory_kill(std::string_view diagnostics) {
   return trim(before(before(after(diagnostics, "Current usage:"), ". Killing"), "\n"));
 }
 
+// The hints for a task's container speak of options that do not reach the coordinator's.
+std::string why_coordinator_ended(int32_t status, std::string_view diagnostics) {
+  Error error = explain_exit("the coordinator's container", status, diagnostics);
+  if (error.hint.contains("--memory")) error.hint = "Raise --engine-option am-memory.";
+  return error.hint.empty() || error.hint == restart_hint ? error.message : fmt("{}\n{}", error.message, error.hint);
+}
+
 std::string why_gone(const Report& report) {
   const std::string_view diagnostics = report.diagnostics();
   const auto status = parse_number<int32_t>(trim(before(after(diagnostics, "exitCode:"), "\n")));
   if (report.state() == Report::FAILED && status) {
     const auto cause = before(after(diagnostics, "Diagnostics:"), "For more detailed output");
-    return explain_exit("the coordinator's container", *status, cause).message;
+    return why_coordinator_ended(*status, cause);
   }
   const bool killed = report.state() == Report::KILLED || report.final_status() == FINAL_KILLED;
   const auto* const ending = killed ? "was killed" : report.final_status() == FINAL_SUCCEEDED ? "succeeded" : "failed";
@@ -84,7 +91,7 @@ std::string why_waiting(const Report& report) {
   // What follows these marks changes with every node that the scheduler looks at.
   const std::string line = first_line(report.diagnostics());
   const std::string_view detail = trim(before(before(line, "Details :"), "Last Node which"));
-  if (detail.empty() || detail.contains("waiting for AM container to")) return "YARN is starting the coordinator";
+  if (detail.empty() || to_lower(detail).contains("am container")) return "YARN is starting the coordinator";
   if (detail.ends_with("waiting for resources to be assigned for AM.")) {
     return fmt("queue `{}` has yet to find room for the coordinator", report.queue());
   }
