@@ -7,6 +7,8 @@
 namespace muster {
 namespace {
 
+// On a TensorFlow environment, level 1 packs 3.6 to 1 at 450 MB/s a core. Level -1 packs 3.1 to 1 at 540 MB/s, and what
+// it saves is spent again on storing and moving the extra bytes, even over loopback.
 constexpr int compression_level = 1;
 
 }  // namespace

@@ -17,7 +17,8 @@ struct ZSTD_DCtx_s;
 
 namespace muster {
 
-// Files are cut at multiples of this, so it is part of the manifest's format.
+// Files are cut at multiples of this, so it is part of the manifest's format. Twice the size would compress only 1%
+// better, and double what a read of a few bytes must fetch.
 constexpr size_t chunk_size = 512 * kibibyte;
 
 // A chunk's SHA-256, inside a string of them that outlives it.

@@ -37,7 +37,7 @@ Result<> check_tree(const stored::Tree& tree) {
   for (const auto& entry : tree.entries()) {
     const std::string_view path = entry.path();
     if (!has_plain_name(path)) return fail(fmt("`{}` is not a path inside the tree", path));
-    if (!folders.contains(parent_of(path))) {
+    if (parent_of(path) != parent_of(previous) && !folders.contains(parent_of(path))) {
       return fail(fmt("`{}` is not a path inside the tree, where `{}` is not a folder", path, parent_of(path)));
     }
     if (path <= previous || !is_consistent(entry)) return fail(fmt("the entry for `{}` is malformed", path));

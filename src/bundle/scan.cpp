@@ -25,8 +25,11 @@ std::vector<Item> missing_parents(const std::vector<Item>& items) {
     if (item.kind == Item::Kind::folder) known.insert(item.path);
   }
   std::vector<Item> parents;
+  std::string_view previous;
   for (const Item& item : items) {
-    for (auto path = parent_of(item.path); known.insert(path).second; path = parent_of(path)) {
+    if (parent_of(item.path) == previous) continue;
+    previous = parent_of(item.path);
+    for (auto path = previous; known.insert(path).second; path = parent_of(path)) {
       parents.push_back({.path = std::string(path), .kind = Item::Kind::folder, .stat = {.mode = 0755}});
     }
   }
@@ -35,15 +38,20 @@ std::vector<Item> missing_parents(const std::vector<Item>& items) {
 
 std::vector<Item> sorted_with_parents(std::vector<Item> items) {
   std::vector<Item> parents = missing_parents(items);
-  std::vector<Item*> order;  // Of two with one path, the first here stands.
-  for (Item& item : items | std::views::reverse) order.push_back(&item);
-  for (Item& item : parents) order.push_back(&item);
-  std::ranges::stable_sort(order, {}, &Item::path);
-  order.erase(std::ranges::unique(order, {}, &Item::path).begin(), order.end());
+  struct Key {
+    std::string_view path;
+    Item* item;
+  };
+  std::vector<Key> order;  // Of two with one path, the first here stands.
+  order.reserve(items.size() + parents.size());
+  for (Item& item : items | std::views::reverse) order.push_back({item.path, &item});
+  for (Item& item : parents) order.push_back({item.path, &item});
+  std::ranges::stable_sort(order, {}, &Key::path);
+  order.erase(std::ranges::unique(order, {}, &Key::path).begin(), order.end());
 
   std::vector<Item> sorted;
   sorted.reserve(order.size());
-  for (Item* item : order) sorted.push_back(std::move(*item));
+  for (const Key& key : order) sorted.push_back(std::move(*key.item));
   return sorted;
 }
 

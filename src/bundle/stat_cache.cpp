@@ -1,10 +1,12 @@
 #include "bundle/stat_cache.hpp"
 
+#include <cstring>
 #include <ranges>
 
 #include "base/crypto.hpp"
 #include "base/stored_format.hpp"
 #include "base/text.hpp"
+#include "bundle/chunk.hpp"
 
 namespace muster {
 namespace {
@@ -16,6 +18,23 @@ constexpr StoredFormat stat_cache_format{"stat-cache", 1};
 constexpr int64_t racy_ns = 2'000'000'000;
 
 constexpr std::chrono::days unused_lifetime(30);
+
+// The device is left out, because an NFS mount gets a new number on each machine and at each boot.
+struct Key {
+  uint64_t source_hash;
+  uint64_t size;
+  int64_t modified_ns;
+  int64_t changed_ns;
+  uint64_t inode;
+  uint64_t relocatable;
+
+  static Key of(const Item& item) {
+    const FileStat& stat = item.stat;
+    const size_t source_hash = std::hash<std::string>()(item.source);
+    return {source_hash, stat.size, stat.modified_ns, stat.changed_ns, stat.inode, item.relocatable ? 1U : 0U};
+  }
+  std::string_view bytes() const { return {reinterpret_cast<const char*>(this), sizeof(Key)}; }
+};
 
 // Whether a file holds a prefix depends on the prefixes, so they name the cache. They also tell environments apart.
 std::string identity_of(const Listing& listing) {
@@ -39,23 +58,30 @@ StatCache::StatCache(const Path& folder, const Listing& listing) {
   if (folder.empty()) return;
   file_ = folder / "stats" / to_hex(bytes_of(sha256(identity_of(listing))).substr(0, 16));
   const auto data = read_file(file_);
-  if (!data || !stat_cache_format.decode_into(*data, file_.native(), known_)) return;
-  by_source_.reserve(known_.files_size());
-  for (const auto& file : known_.files()) by_source_.emplace(file.source(), &file);
+  if (data && stat_cache_format.decode_into(*data, file_.native(), known_)) index();
 }
 
-// The device is left out, because an NFS mount gets a new number on each machine and at each boot.
-bool StatCache::recall(const Item& item, stored::Entry& entry) const {
-  const auto found = by_source_.find(item.source);
-  if (found == by_source_.end()) return false;
-  const auto& file = *found->second;
-  if (file.size() != item.stat.size || file.modified_ns() != item.stat.modified_ns ||
-      file.changed_ns() != item.stat.changed_ns || file.inode() != item.stat.inode ||
-      file.relocatable() != item.relocatable) {
-    return false;
+void StatCache::index() {
+  std::string_view keys = known_.keys();
+  std::string_view chunks = known_.chunks();
+  if (keys.size() != known_.relocate_size() * sizeof(Key)) return;
+  by_key_.reserve(known_.relocate_size());
+  for (const bool relocate : known_.relocate()) {
+    Key key{};
+    std::memcpy(&key, keys.data(), sizeof(Key));
+    const size_t length = chunk_count(key.size) * sizeof(Digest);
+    if (length > chunks.size()) return;
+    by_key_.emplace(keys.substr(0, sizeof(Key)), Found{chunks.substr(0, length), relocate});
+    keys.remove_prefix(sizeof(Key));
+    chunks.remove_prefix(length);
   }
-  entry.set_chunks(file.chunks());
-  entry.set_relocate(file.relocate());
+}
+
+bool StatCache::recall(const Item& item, stored::Entry& entry) const {
+  const auto found = by_key_.find(Key::of(item).bytes());
+  if (found == by_key_.end()) return false;
+  entry.mutable_chunks()->assign(found->second.chunks);
+  entry.set_relocate(found->second.relocate);
   return true;
 }
 
@@ -64,15 +90,9 @@ void StatCache::save(const std::vector<Item>& items, const stored::Tree& tree, i
   stored::KnownFiles known;
   for (const auto& [item, entry] : std::views::zip(items, tree.entries())) {
     if (entry.size() == 0 || item.stat.changed_ns > read_ns - racy_ns) continue;
-    auto& file = *known.add_files();
-    file.set_source(item.source);
-    file.set_size(item.stat.size);
-    file.set_modified_ns(item.stat.modified_ns);
-    file.set_changed_ns(item.stat.changed_ns);
-    file.set_inode(item.stat.inode);
-    file.set_relocatable(item.relocatable);
-    file.set_chunks(entry.chunks());
-    file.set_relocate(entry.relocate());
+    known.mutable_keys()->append(Key::of(item).bytes());
+    known.mutable_chunks()->append(entry.chunks());
+    known.add_relocate(entry.relocate());
   }
   remove_old_files(file_.parent_path());
   std::ignore = publish_file(file_, stat_cache_format.encode(known));

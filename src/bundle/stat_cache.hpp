@@ -1,7 +1,7 @@
 #pragma once
 
+#include <boost/unordered/unordered_flat_map.hpp>
 #include <string_view>
-#include <unordered_map>
 
 #include "bundle/formats.pb.h"
 #include "bundle/listing.hpp"
@@ -21,9 +21,16 @@ class StatCache {
   void save(const std::vector<Item>& items, const stored::Tree& tree, int64_t read_ns) const;
 
  private:
+  struct Found {
+    std::string_view chunks;
+    bool relocate;
+  };
+
+  void index();
+
   Path file_;
   stored::KnownFiles known_;
-  std::unordered_map<std::string_view, const stored::KnownFiles::File*> by_source_;
+  boost::unordered_flat_map<std::string_view, Found, std::hash<std::string_view>> by_key_;
 };
 
 }  // namespace muster

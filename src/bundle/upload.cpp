@@ -1,5 +1,6 @@
 #include "bundle/upload.hpp"
 
+#include <boost/unordered/unordered_flat_map.hpp>
 #include <numeric>
 #include <ranges>
 #include <set>
@@ -61,7 +62,7 @@ class ChunkPlacer {
 
   const google::protobuf::RepeatedPtrField<stored::KnownPacks::Pack>& stored_;
   std::vector<PackPlan>& plans_;
-  std::unordered_map<ChunkId, uint32_t> packs_;
+  boost::unordered_flat_map<ChunkId, uint32_t, std::hash<ChunkId>> packs_;
 };
 
 // Packs are listed in the order of their first use, so the manifest is the same before and after they are sent.

@@ -1,6 +1,7 @@
 #include <future>
 
 #include "bundle/pack.hpp"
+#include "bundle/pack_sender.hpp"
 #include "bundle/scan.hpp"
 #include "bundle/shipping.hpp"
 
@@ -133,6 +134,19 @@ TEST_F(Uploading, AFileThatChangesAfterThePlanIsAnErrorAndIsNotStored) {
     EXPECT_THAT(complaint(upload.send({})), HasSubstr("file.txt changed while")) << change;
     EXPECT_TRUE(must(store.list("env/packs")).empty());
   }
+}
+
+TEST_F(Uploading, AFileThatWasLongQuietIsStillCheckedForAChange) {
+  const Item item = must(describe_item(source.write("file", "before"), "file"));
+  PackPlan plan{.sources = {{&item, 0}}};
+  plan.pack.set_name("pack");
+  plan.pack.mutable_index()->add_sizes(item.stat.size);
+  plan.pack.mutable_index()->mutable_chunks()->assign(bytes_of(sha256("before")));
+  const auto send_years_later = [&] { return send_packs({&plan, 1}, store, INT64_MAX, {}, [](const PackPlan&) {}); };
+  EXPECT_TRUE(send_years_later());
+  while (stat_of(item.source).changed_ns == item.stat.changed_ns) overwrite(item.source, "edited");
+  set_time(item.source, item.stat.modified_ns);
+  EXPECT_THAT(complaint(send_years_later()), HasSubstr("changed while"));
 }
 
 TEST_F(Uploading, ALogThatGrowsIsShippedAsItWasPlanned) {
