@@ -1,5 +1,6 @@
 #include "cli/commands.hpp"
 
+#include <nss.h>
 #include <sys/resource.h>
 
 #include <algorithm>
@@ -124,6 +125,8 @@ void raise_file_limit() {
 int run_command_line(std::span<const std::string> words) try {
   std::ignore = std::signal(SIGPIPE, SIG_IGN);
   raise_file_limit();
+  // Other sources of host names are modules of the node's own glibc, which would crash a static binary.
+  ::__nss_configure_lookup("hosts", "files dns");
   const auto code = dispatch(words);
   if (code) return *code;
   complain(code.error());

@@ -99,7 +99,8 @@ Result<> Follower::connect(const Address& coordinator, const std::function<bool(
   if (!dialled) return {};
   if (!*dialled) {
     if (TRY(read_staging())) return {};
-    if (last_wish_.what_case() != ToCoordinator::WHAT_NOT_SET) return end_as_asked();
+    if (last_wish_.has_abandon() || last_wish_.stop().at_once()) return end_as_asked();
+    if (last_wish_.has_stop() && !files_.is_asked_to_stop()) TRY(files_.ask_to_stop());
     if (status_.phase() == Status::QUEUED) status_.set_phase(Status::RUNNING);
     status_.set_detail(fmt("following it through staging: {}", dialled->error().message));
     update(status_);

@@ -68,17 +68,21 @@ class Coordinator {
             .failed = [=](const Error& error) { post(event::Fault{cause_from(error)}); }};
   }
 
-  // On its own thread. A client that has detached, or cannot reach us, leaves the shipment in staging.
+  // On its own thread. A client that has detached, or cannot reach us, leaves word in staging.
   void tend_staging(const std::stop_token& stop) {
-    while (job().layout() != Job::IN_PLACE && !shipped_) {
-      if (auto shipment = files_.shipment()) {
-        loop_.post([this, shipment = *std::move(shipment)] { take_shipment(shipment); });
-        break;
-      }
-      if (!sleep_unless_stopped(shipment_period, stop)) return;
-    }
-    // What fails here is tried again, and reported at the end.
-    while (sleep_unless_stopped(archive_period, stop)) std::ignore = archivist_.catch_up();
+    bool shipped = job().layout() == Job::IN_PLACE;
+    do {
+      shipped = shipped || fetch_shipment();
+      if (files_.is_asked_to_stop()) loop_.post([this] { handle(event::StopAsked{}); });
+      // What fails here is tried again, and reported at the end.
+      std::ignore = archivist_.catch_up();
+    } while (sleep_unless_stopped(shipped ? archive_period : shipment_period, stop));
+  }
+
+  bool fetch_shipment() {
+    const auto shipment = files_.shipment();
+    if (shipment) loop_.post([this, shipment = *shipment] { take_shipment(shipment); });
+    return shipment.has_value();
   }
 
   Result<> finish() {
@@ -242,7 +246,7 @@ class Coordinator {
   std::list<Peer> peers_;
   std::map<AllocationId, uint64_t> log_received_;
   ToAgent shipment_;
-  std::atomic<bool> shipped_ = false;
+  bool shipped_ = false;
   Status last_status_;
 };
 

@@ -46,9 +46,10 @@ bool is_keras_fit_under_strategy(std::string_view traceback) {
 }
 
 std::string_view last_lines(std::string_view text, size_t count) {
-  size_t start = text.size();
-  while (count-- > 0 && start != std::string_view::npos && start > 0) start = text.rfind('\n', start - 1);
-  return start == std::string_view::npos ? text : text.substr(start + 1);
+  for (size_t start = text.size(); start > 0; --start) {
+    if (text[start - 1] == '\n' && --count == 0) return text.substr(start);
+  }
+  return text;
 }
 
 // From the last traceback on, less those of clean-up code at the interpreter's exit.

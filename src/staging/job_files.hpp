@@ -7,7 +7,7 @@
 
 // Staging holds:
 //   env/, code/   manifests and packs, which jobs share
-//   jobs/ID/      shipment, status (written at the end), log/ and results/
+//   jobs/ID/      shipment, stop, status (written at the end), log/ and results/
 //   uses/ID       the job's pin
 //   fetched/ID    marks that its results are on the client
 namespace muster {
@@ -48,6 +48,10 @@ class JobFiles {
 
   Result<> put_pin(const Pin& pin) const;
   Result<Pin> pin() const;
+
+  // For a client that cannot reach the coordinator.
+  Result<> ask_to_stop() const { return store_->put(name("stop"), ""); }
+  bool is_asked_to_stop() const { return store_->get_all(name("stop")).has_value(); }
 
   Result<> mark_fetched() const;
   std::string results_area() const { return name("results"); }

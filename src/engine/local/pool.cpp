@@ -24,6 +24,7 @@ Variables bare_variables() {
 class LocalPool final : public Pool {
  public:
   explicit LocalPool(bool rehearsal) : rehearsal_(rehearsal) {}
+  ~LocalPool() override { end_agents(); }
 
   Result<std::string> open(uint16_t port, Events events) override {
     events_ = std::move(events);
@@ -44,15 +45,19 @@ class LocalPool final : public Pool {
   }
 
   Result<> close(Ending /*ending*/, const std::string& /*summary*/) override {
+    end_agents();
+    return {};
+  }
+
+ private:
+  void end_agents() {
     {
       const std::lock_guard lock(mutex_);
       for (const auto& [id, agent] : std::exchange(agents_, {})) ::kill(agent, SIGTERM);
     }
     watchers_.clear();
-    return {};
   }
 
- private:
   Result<> start(AllocationId id, std::string_view ticket) {
     Fd errors = TRY(memory_file({}));
     Command command{.errors = errors.get(), .parent_death_signal = SIGTERM};
