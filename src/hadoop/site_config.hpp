@@ -6,7 +6,7 @@
 #include "base/environment.hpp"
 
 namespace pugi {
-class xml_node;
+class xml_node;  // NOLINT(readability-identifier-naming)
 }
 
 namespace muster::hadoop {

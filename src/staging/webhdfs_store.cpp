@@ -39,7 +39,7 @@ class WebHdfsStore final : public Store {
 
  private:
   Result<std::string> path_of(const std::string& name) const {
-    const Path path = (root_ / name / "").lexically_normal().parent_path();
+    Path path = (root_ / name / "").lexically_normal().parent_path();
     if (!is_within(path, root_)) return fail(fmt("`{}` lies outside {}", name, location()));
     return path;
   }

@@ -70,10 +70,10 @@ Result<Arrival> arrive() {
   std::string ticket = TRY(inheritance()).ticket;
   // YARN starts us in the container's own folder, and removes that afterwards.
   std::error_code error;
-  const Path scratch = std::filesystem::absolute("scratch", error);
+  Path scratch = std::filesystem::absolute("scratch", error);
   if (error) return fail_errno("find", "the container's folder", error.value());
-  TRY(make_folders(scratch));
-  return Arrival{.ticket = std::move(ticket), .scratch = scratch, .private_variables = {token_file_variable}};
+  return Arrival{
+      .ticket = std::move(ticket), .scratch = std::move(scratch), .private_variables = {token_file_variable}};
 }
 
 }  // namespace muster::yarn

@@ -59,6 +59,7 @@ class YarnLauncher final : public Launcher {
         config, job.staging_folder().empty() ? fmt("/user/{}/.muster", user) : job.staging_folder()));
 
     std::vector<Address> addresses;
+    addresses.reserve(managers.size());
     for (const auto& manager : managers) addresses.push_back(manager.client);
     connect(std::move(addresses), user);
     hadoop::WebHdfs hdfs(root.name_nodes, user, patience);
