@@ -57,6 +57,7 @@ def _cpp_checks(files: list[Path]) -> list[Check]:
     # Left alone, clang would read the standard library of the system's older GCC.
     gcc = Path(output("g++", "-print-libgcc-file-name").strip()).parent
     tidy = ["clang-tidy-22", "--quiet", "-p", "build-lint", f"--extra-arg=--gcc-install-dir={gcc}"]
+    tidy.append("--extra-arg=-Wno-deprecated-declarations")  # In RapidCheck's headers.
     checks: list[Check] = [partial(output, "clang-format-22", "--dry-run", "--Werror", *files)]
     # Headers are checked through the files that include them.
     for source in (file for file in files if file.suffix == ".cpp"):

@@ -10,7 +10,7 @@ BUILD = (
     "libboost-json1.81-dev",
     "libboost-url1.81-dev",
     "libboost1.81-dev",
-    "libcli11-dev",
+
     "libgmock-dev",
     "libgtest-dev",
     "libprotobuf-dev",

@@ -77,6 +77,8 @@ class Site:
             "yarn.nodemanager.disk-health-checker.max-disk-utilization-per-disk-percentage": 100,
             # Neither TensorFlow nor a JVM fits in 2.1 times its memory of address space. Resident memory is checked.
             "yarn.nodemanager.vmem-check-enabled": "false",
+            # With no cgroups to enforce limits, this has the NodeManager watch them itself.
+            "yarn.nodemanager.resource.memory.enforced": "false",
         }
 
     def _write(self, name: str, settings: Settings) -> None:

@@ -1,0 +1,71 @@
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import pytest
+from harness import Client, Site, YarnSite
+
+
+@pytest.fixture(scope="session")
+def local_site(tmp_path_factory):
+    return Site([], tmp_path_factory.mktemp("clients"), ships=False)
+
+
+@pytest.fixture(scope="session")
+def rehearsal_site(tmp_path_factory):
+    flags = ["--ship", "--node-cache", tmp_path_factory.mktemp("node") / "cache"]
+    return Site(flags, tmp_path_factory.mktemp("clients"), ships=True)
+
+
+@pytest.fixture(scope="session")
+def yarn_site(yarn_cluster):
+    return YarnSite(["--on", "yarn"], Path(yarn_cluster["MUSTER_TEST_CLIENT_DIR"]), ships=True, variables=yarn_cluster)
+
+
+@pytest.fixture
+def client_on(binary, request):
+    def make(name):
+        site = request.getfixturevalue(f"{name}_site")
+        home = Path(tempfile.mkdtemp(dir=site.client_folder))
+        request.addfinalizer(lambda: shutil.rmtree(home))
+        client = Client(binary, site, home)
+        request.addfinalizer(client.close)
+        return client
+
+    return make
+
+
+# A new engine adds a NAME_site fixture, and its name to these two lists.
+@pytest.fixture(params=["local", "rehearsal", "yarn"])
+def muster(request, client_on):
+    return client_on(request.param)
+
+
+@pytest.fixture(params=["rehearsal", "yarn"])
+def shipping(request, client_on):
+    return client_on(request.param)
+
+
+@pytest.fixture
+def local(client_on):
+    return client_on("local")
+
+
+@pytest.fixture
+def rehearsal(client_on):
+    return client_on("rehearsal")
+
+
+@pytest.fixture
+def yarn(client_on):
+    return client_on("yarn")
+
+
+@pytest.fixture(scope="session")
+def small_python(tmp_path_factory):
+    """The interpreter of an empty venv."""
+    folder = tmp_path_factory.mktemp("small") / "venv"
+    subprocess.run([sys.executable, "-m", "venv", "--without-pip", folder], check=True)
+    return folder / "bin/python"
