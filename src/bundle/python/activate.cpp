@@ -21,6 +21,9 @@ constexpr uint16_t this_machine = EM_AARCH64;
 constexpr uint16_t this_machine = EM_X86_64;
 #endif
 
+#ifdef __clang__
+#pragma clang diagnostic ignored "-Wc23-extensions"
+#endif
 constexpr char shim_source[] = {
 #embed "sitecustomize.py" suffix(, 0)
 };

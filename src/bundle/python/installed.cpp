@@ -76,6 +76,11 @@ Result<> add_base(Mirror& mirror, const PythonFacts& facts) {
 // A venv looks for its base in and above the `home` of pyvenv.cfg. If that only holds a link to the interpreter, as
 // ~/.local/bin may, Python falls back on a compiled-in path. So in the tree, the base's folders appear in `home` too.
 Result<> add_home(Mirror& mirror, const PythonFacts& facts) {
+  if (!facts.home.is_absolute() || !is_folder(facts.home)) {
+    return fail(fmt("{}/pyvenv.cfg has `home = {}`, which is not a folder's absolute path", facts.prefix.native(),
+                    facts.home.native()),
+                fmt("Change it to `home = {}/bin`, or make the venv again.", facts.base_prefix.native()));
+  }
   mirror.add_prefix(facts.home);
   if (is_within(facts.home, facts.base_prefix)) return {};
   const Path home = TRY(mirror.reach(facts.home));
@@ -147,7 +152,7 @@ Result<> add_installed(Mirror& mirror, const PythonFacts& facts) {
 
   const Path real = TRY(mirror.add_file(facts.executable));
   if (is_file(facts.base_executable)) TRY(mirror.add_file(facts.base_executable));
-  if (facts.home.is_absolute() && is_folder(facts.home)) TRY(add_home(mirror, facts));
+  if (!facts.home.empty()) TRY(add_home(mirror, facts));
   for (const auto* name : {"python", "python3"}) {
     const Path alias = facts.executable.parent_path() / name;
     if (real_path(alias).value_or("") == real) TRY(mirror.add_file(alias));

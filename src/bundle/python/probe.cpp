@@ -8,6 +8,9 @@
 namespace muster {
 namespace {
 
+#ifdef __clang__
+#pragma clang diagnostic ignored "-Wc23-extensions"
+#endif
 constexpr char probe_source[] = {
 #embed "probe.py" suffix(, 0)
 };

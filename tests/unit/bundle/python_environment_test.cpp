@@ -238,6 +238,8 @@ TEST_F(Python, FindsInterpretersAndExplainsBadOnes) {
   EXPECT_THAT(complaint(find_interpreter("python0")), HasSubstr("no such program"));
   EXPECT_THAT(complaint(describe_environment(root.write("broken", "#!/bin/sh\necho no version >&2; exit 3", 0755))),
               HasSubstr("exited with code 3 (no version)"));
+  root.write(venv / "pyvenv.cfg", "home = /gone\r\ninclude-system-site-packages = false\r\n");
+  EXPECT_THAT(complaint(describe_environment(python)), HasSubstr("`home = /gone`"));
 
   const Setting path("PATH", venv / "bin");
   EXPECT_EQ(must(find_interpreter("")), python);
