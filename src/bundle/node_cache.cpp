@@ -19,7 +19,7 @@ Failure unfit(const Path& folder, std::string_view reason, std::string_view want
 // Tasks run the programs in the cache, so nobody else may be able to put any there. Returns its real path.
 Result<Path> check_folder(const Path& folder) {
   std::error_code error;
-  const Path real = std::filesystem::canonical(folder, error);
+  Path real = std::filesystem::canonical(folder, error);
   if (error) return fail_errno("open", folder.native(), error.value());
   const auto named = status_of((folder / "").parent_path());
   const auto status = status_of(real);

@@ -12,7 +12,8 @@
 namespace muster {
 
 // Before compression. Large enough to hide a round trip to the store, and small enough to hold several in memory.
-constexpr size_t pack_bytes_limit = 32 * mebibyte;
+// Past 32 MiB, malloc would map and fault in fresh memory for each pack that a node reads.
+constexpr size_t pack_bytes_limit = 30 * mebibyte;
 constexpr int pack_chunks_limit = 4096;
 
 // A read of this much from the front of any pack holds its index.
