@@ -1,6 +1,7 @@
 """Drives `muster` as a user does, and looks at what it leaves on the machine."""
 
 import contextlib
+import getpass
 import json
 import os
 import re
@@ -11,7 +12,7 @@ import urllib.request
 from dataclasses import dataclass, field
 from pathlib import Path
 
-PATIENCE = 180
+PATIENCE = 120
 
 
 def eventually(probe, what):
@@ -112,7 +113,7 @@ class Client:
         self.variables = {
             "PATH": "/usr/bin:/bin",
             "HOME": str(home),
-            "USER": "tester",
+            "USER": getpass.getuser(),
             "LANG": "C.UTF-8",
             **{name: value for name, value in os.environ.items() if name.endswith("SAN_OPTIONS")},
             **site.variables,
