@@ -21,7 +21,7 @@ import pytest
         ("run --output-dir train.py/out true", "not a writable folder", "--output-dir"),
         ("run --memory 9999G true", "this machine has", "--memory"),
         ("run no-such-program", "no program `no-such-program`", "Check its name"),
-        ("run --on yarn true", "HADOOP_CONF_DIR", "HADOOP_CONF_DIR"),
+        ("run --on yarn true", "no Hadoop configuration", "HADOOP_CONF_DIR"),
         ("train.py", "there is no command", "muster run train.py"),
         ("status", "no jobs yet", "muster run"),
         ("logs abc", "there is no job abc", "muster ps"),

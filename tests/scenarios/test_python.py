@@ -21,8 +21,7 @@ def make_venv(client, base=sys.executable):
 
 def train(client, python, example, *flags):
     shutil.copy(ROOT / "examples" / example, client.folder)
-    # TensorFlow would otherwise look for a cloud's metadata service.
-    run = client.run("--python", python, "-e", "NO_GCE_CHECK=true", *flags, example)
+    run = client.run("--python", python, *flags, example)
     assert float(re.search(r"accuracy ([\d.]+)", run.out).group(1)) >= 0.9
     client.check_ended(run.id, "succeeded")
     return client.results(run.id)
