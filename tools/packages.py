@@ -10,7 +10,6 @@ BUILD = (
     "libboost-json1.81-dev",
     "libboost-url1.81-dev",
     "libboost1.81-dev",
-
     "libgmock-dev",
     "libgtest-dev",
     "libprotobuf-dev",
