@@ -58,7 +58,7 @@ Result<Path> activate(const Job& job, const Shipment& shipment, const Arrival& a
   Variables& variables = *workspace.command.variables;
   if (shipment.has_environment()) {
     const Path interpreter = TRY(activate_shipped(shipment.python(), workspace.environment.root, arrival.scratch,
-                                                  variables, cache_folder(job, arrival) / "bytecode"));
+                                                  variables, NodeCache::bytecode_in(cache_folder(job, arrival))));
     activate_working_folder(shipment.python(), workspace.command.folder, variables);
     // Activation drops the node's PYTHONPATH, but one given with -e is meant.
     for (const Variable& given : job.variables()) {

@@ -33,6 +33,8 @@ std::optional<Number> parse_number(std::string_view text) {
   return value;
 }
 
+inline bool is_url(std::string_view text) { return text.contains("://"); }
+
 // "1 file", "2 files".
 std::string count_of(size_t count, std::string_view noun);
 

@@ -84,6 +84,22 @@ Result<> trim_to_bytes(const Path& cache, uint64_t bytes) {
   return {};
 }
 
+Result<> trim_bytecode(const Path& cache) {
+  const auto slots = TRY(built_slots(cache));
+  std::vector<Path> orphans;
+  Listing unused;
+  auto walked = add_tree(unused, NodeCache::bytecode_in(cache), "", [&](const Item& item) {
+    if (item.kind != Item::Kind::folder || item.path.ends_with("__pycache__")) return false;
+    const auto has_it = [&](const CacheSlot& slot) { return is_folder(files_in(slot.folder()) / item.path); };
+    if (std::ranges::any_of(slots, has_it)) return true;
+    orphans.emplace_back(item.source);
+    return false;
+  });
+  if (!is_absent(walked)) TRY(walked);
+  for (const Path& folder : orphans) TRY(remove_tree(folder));
+  return {};
+}
+
 Result<> make_room(const Path& cache, uint64_t bytes, uint64_t files) {
   if (TRY(describe_shortage(cache, bytes, files)).empty()) return {};
   for (const CacheSlot& slot : TRY(CacheSlot::all(cache)) | std::views::reverse) {

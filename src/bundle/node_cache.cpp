@@ -119,6 +119,7 @@ Result<CachedTree> NodeCache::obtain(const BundleRef& bundle, const Supply& supp
   tree.tidying = std::jthread([cache = *this, may_be_over = request.unshared_bytes > bytes_limit_] {
     std::ignore = trim_to_count(cache.folder_, trees_limit);
     if (may_be_over) std::ignore = trim_to_bytes(cache.folder_, cache.bytes_limit_);
+    std::ignore = trim_bytecode(cache.folder_);
   });
   return tree;
 }
@@ -127,7 +128,8 @@ Result<CacheUsage> NodeCache::usage() const { return measure_cache(folder_); }
 
 Result<> NodeCache::trim(uint64_t bytes) const {
   TRY(trim_to_count(folder_, trees_limit));
-  return trim_to_bytes(folder_, bytes);
+  TRY(trim_to_bytes(folder_, bytes));
+  return trim_bytecode(folder_);
 }
 
 }  // namespace muster

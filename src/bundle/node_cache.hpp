@@ -25,6 +25,9 @@ class NodeCache {
   // An owner-only folder in the persistent temp area.
   static Path default_folder();
 
+  // Where tasks keep the bytecode that the trees lack, under each source's path in its tree.
+  static Path bytecode_in(const Path& folder) { return folder / "bytecode"; }
+
   // Past either limit, a new tree evicts those longest unused. Each tree has its own folders, and is read whenever
   // another is built, so their number is limited too.
   static constexpr uint64_t default_bytes_limit = 20 * gibibyte;

@@ -20,6 +20,9 @@ constexpr size_t look_ahead = 4 * size_t{PATH_MAX};
 // Kernels before 5.1 cut a script's first line here.
 constexpr size_t shebang_limit = 127;
 
+// The node's own shell, even where /bin is a prefix as the home of a venv's Python.
+constexpr std::string_view shell_line = "#!/bin/sh\n";
+
 size_t find_bytes(std::string_view data, std::string_view needle, size_t from) {
   const void* found = ::memmem(data.data() + from, data.size() - from, needle.data(), needle.size());
   return found == nullptr ? npos : static_cast<const char*>(found) - data.data();
@@ -150,6 +153,7 @@ Result<uint64_t> Relocation::copy(const Path& original, int out, std::string_vie
     const size_t size = TRY(read_at(file.get(), buffer.span(), offset - behind, original.native()));
     const bool last = size < chunk_size;
     Window window{.data = {buffer.span().data(), size}, .next = behind, .limit = last ? size : size - look_ahead};
+    if (offset == 0 && window.data.starts_with(shell_line)) window.copy_to(shell_line.size());
     (binary ? relocate_strings : relocate_text)(window, prefixes.find_in(window.data), root);
     window.copy_to(window.limit);
     if (offset == 0 && !binary) mend_shebang(window.out, root);

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/parallel.hpp"
+#include "base/text.hpp"
 #include "bundle/python/environment.hpp"
 #include "client/records.hpp"
 #include "staging/job_files.hpp"
@@ -15,6 +16,17 @@ struct Part {
   Listing listing;
   std::optional<Upload> upload;
 };
+
+// The user was told what stays behind before the environment was looked at.
+void note_sent_after_all(const Snapshot& told, const Snapshot& sent, const ShippingNews& news) {
+  std::vector<std::string> paths;
+  for (const LeftOut& item : told.left_out) {
+    if (!item.routine && !std::ranges::binary_search(sent.left_out, item.path, {}, &LeftOut::path)) {
+      paths.push_back(item.path);
+    }
+  }
+  if (!paths.empty()) news.noted(fmt("sent after all, for an editable install: {}", join(paths, ", ")));
+}
 
 // The code, and then the environment if it travels.
 Result<std::vector<Part>> list_parts(const Draft& draft, const ShippingNews& news, Shipment& shipment) {
@@ -33,7 +45,9 @@ Result<std::vector<Part>> list_parts(const Draft& draft, const ShippingNews& new
   std::ranges::for_each(python.warnings, news.noted);
   if (!python.required.empty()) {
     python.required.append_range(draft.required);
-    parts.front().listing = TRY(snapshot_code(job, python.required)).listing;
+    Snapshot wider = TRY(snapshot_code(job, python.required));
+    note_sent_after_all(draft.code, wider, news);
+    parts.front().listing = std::move(wider.listing);
   }
   *shipment.mutable_python() = std::move(python.launch);
   parts.emplace_back(area::environments, std::move(python.listing));

@@ -41,8 +41,11 @@ constexpr std::string_view keras_hint =
 
 bool is_keras_fit_under_strategy(std::string_view traceback) {
   const bool strategy = traceback.contains("PerReplica") || traceback.contains("ClusterCoordinator") ||
-                        traceback.contains("ParameterServerStrategy");
-  return strategy && traceback.contains("/keras/src/");
+                        traceback.contains("ParameterServerStrategy") ||
+                        traceback.contains("create_per_worker_dataset");
+  // Keras 2's recipe for parameter servers starts with keras.utils.experimental.DatasetCreator.
+  return (strategy && traceback.contains("/keras/src/")) ||
+         traceback.contains("module 'keras.utils' has no attribute 'experimental'");
 }
 
 std::string_view last_lines(std::string_view text, size_t count) {

@@ -94,7 +94,7 @@ Result<> set_gang(const Settings& settings, Job& job) {
 }
 
 Result<> refuse_url(const Setting& setting) {
-  if (!setting.text.contains("://")) return {};
+  if (!is_url(setting.text)) return {};
   return setting.refuse(fmt("`{}` is a URL", setting.text), "Give a path on a disk.");
 }
 
@@ -131,8 +131,9 @@ Result<> set_places(const Settings& settings, Job& job) {
                                     {"node-cache", job.mutable_node_cache_folder()}}) {
     const Setting* setting = settings.last(name);
     if (setting == nullptr) continue;
-    TRY(refuse_url(*setting));
-    *place = setting->as_path();
+    // The engine judges a URL for staging.
+    if (place != job.mutable_staging_folder()) TRY(refuse_url(*setting));
+    *place = is_url(setting->text) ? setting->text : setting->as_path().native();
   }
   return {};
 }

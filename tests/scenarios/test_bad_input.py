@@ -47,7 +47,9 @@ def test_an_unknown_setting_is_given_with_its_line(local):
 
 
 def test_flags_stand_over_the_project_which_stands_over_the_user(local):
-    local.write("../.config/muster/config.toml", 'workers = 5\nps = 1\n[clusters.lab]\nengine = "local"\nmemory = "1G"\n')
+    local.write(
+        "../.config/muster/config.toml", 'workers = 5\nps = 1\n[clusters.lab]\nengine = "local"\nmemory = "1G"\n'
+    )
     local.write("muster.toml", 'on = "lab"\nworkers = 3\nps = 2\n')
 
     job = local.shell("true", "--ps", 4, "--dry-run", "--json").json()

@@ -40,7 +40,15 @@ def test_results_never_overwrite(rehearsal):
 def test_files_are_copied_and_mounts_are_used_in_place(muster):
     muster.write("../data/train.csv", "1,2\n")
 
-    run = muster.shell("cat in/train.csv data/train.csv; readlink os", "--file", "../data:in", "--file", "../data", "--mount", "/etc:os")
+    run = muster.shell(
+        "cat in/train.csv data/train.csv; readlink os",
+        "--file",
+        "../data:in",
+        "--file",
+        "../data",
+        "--mount",
+        "/etc:os",
+    )
 
     assert run.lines("worker-0") == ["1,2", "1,2", "/etc"]
 
@@ -84,7 +92,8 @@ def test_code_is_frozen_at_submission(shipping):
 def test_only_chosen_variables_travel_and_no_value_is_recorded(shipping):
     shipping.write("vars", "FROM_FILE='s3cret file'\r\n")
     ours = {"WANDB_API_KEY": "k", "MY_A": "s3cret", "OTHER": "o", "TF_CPP_MIN_LOG_LEVEL": "3"}
-    script = 'echo "$WANDB_API_KEY,${#MY_A},$OTHER,$TF_CPP_MIN_LOG_LEVEL,${#FROM_FILE},$HADOOP_TOKEN_FILE_LOCATION"; touch ~/x'
+    shown = "$WANDB_API_KEY,${#MY_A},$OTHER,$TF_CPP_MIN_LOG_LEVEL,${#FROM_FILE},$HADOOP_TOKEN_FILE_LOCATION"
+    script = f'echo "{shown}"; touch ~/x'
 
     run = shipping.shell(script, "-e", "MY_*", "--env-file", "vars", env=ours)
 

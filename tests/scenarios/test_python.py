@@ -31,7 +31,9 @@ def train(client, python, example, *flags):
 def test_a_venv_runs_with_its_interpreter_libraries_and_scripts(shipping, base):
     site = make_venv(shipping, base)
     (site / "greeting.py").write_text("TEXT = 'hello'\n")
-    shipping.write(".venv/bin/greet", f"#!{shipping.folder}/.venv/bin/python\nimport greeting; print(greeting.TEXT)", 0o755)
+    shipping.write(
+        ".venv/bin/greet", f"#!{shipping.folder}/.venv/bin/python\nimport greeting; print(greeting.TEXT)", 0o755
+    )
     shipping.write(
         "check.py",
         """
@@ -60,6 +62,19 @@ def test_editable_installs_travel_and_an_edit_is_seen(shipping):
     shipping.write("src/inner.py", "VALUE = 3\n")
 
     assert shipping.run("-m", "tool").lines("worker-0") == ["3 2"]
+
+
+def test_ignored_files_of_an_editable_install_travel_and_say_so(rehearsal):
+    (make_venv(rehearsal) / "editable.pth").write_text(f"{rehearsal.folder}/src\n")
+    rehearsal.write(".gitignore", "_version.py\n")
+    rehearsal.write("src/inner/__init__.py", "from ._version import VALUE\n")
+    rehearsal.write("src/inner/_version.py", "VALUE = 7\n")
+    rehearsal.write("show.py", "import inner; print(inner.VALUE)")
+
+    run = rehearsal.run("show.py")
+
+    assert run.lines("worker-0") == ["7"]
+    assert "sent after all, for an editable install: src/inner/_version.py" in run.err
 
 
 def test_a_script_from_elsewhere_is_sent_too(muster, small_python):

@@ -160,14 +160,18 @@ def test_the_time_limit_ends_a_task_that_ignores_sigterm(muster):
 
 
 def test_a_task_over_its_memory_is_told_so(muster):
-    run = muster.start("run", *muster.site.flags, "--memory", "1G", "sh", "-c", "head -c 3G /dev/zero | tail | sleep 600")
+    run = muster.start(
+        "run", *muster.site.flags, "--memory", "1G", "sh", "-c", "head -c 3G /dev/zero | tail | sleep 600"
+    )
 
     assert "--memory" in run.communicate()[1].decode()
     assert run.returncode in (125, 137)
 
 
 def test_tasks_on_one_node_share_a_folder_and_get_local_ranks(muster):
-    script = "touch here-$RANK; until [ -e here-0 -a -e here-1 ]; do sleep 0.1; done; echo $LOCAL_RANK/$LOCAL_WORLD_SIZE"
+    script = (
+        "touch here-$RANK; until [ -e here-0 -a -e here-1 ]; do sleep 0.1; done; echo $LOCAL_RANK/$LOCAL_WORLD_SIZE"
+    )
 
     run = muster.shell(script, "--workers", 2, "--tasks-per-node", 2, "--cpus", 1, "--memory", "512M")
 

@@ -30,6 +30,15 @@ def test_a_request_that_cannot_be_met_is_refused_before_submission(yarn, flags, 
     assert yarn.jobs() == []
 
 
+def test_staging_takes_an_hdfs_url(yarn):
+    core = Path(yarn.variables["HADOOP_CONF_DIR"], "core-site.xml").read_text()
+    url = re.search(r"hdfs://[^<]+", core).group() + "/tmp/elsewhere"
+
+    assert yarn.shell("echo hello", "--staging", url).lines("worker-0") == ["hello"]
+    assert "/tmp/elsewhere/jobs" in yarn("cache", "--on", "yarn", "--staging", url).out
+    assert "choose a cluster" in yarn("run", "--staging", url, "true", expect=2).err
+
+
 def test_an_unreachable_resource_manager(yarn):
     configuration = Path(shutil.copytree(yarn.variables["HADOOP_CONF_DIR"], yarn.home / "conf"))
     with socket.socket() as closed:
@@ -98,7 +107,9 @@ def test_a_killed_application_master_ends_the_job(yarn):
 
 def test_a_dry_run_shows_the_request_and_submits_nothing(yarn):
     def count():
-        return web_json(yarn.variables["MUSTER_TEST_YARN_WEB"] + "/ws/v1/cluster/metrics")["clusterMetrics"]["appsSubmitted"]
+        return web_json(yarn.variables["MUSTER_TEST_YARN_WEB"] + "/ws/v1/cluster/metrics")["clusterMetrics"][
+            "appsSubmitted"
+        ]
 
     before = count()
 

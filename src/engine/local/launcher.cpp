@@ -46,6 +46,10 @@ Result<> check_options(const Job& job, std::vector<std::string>& warnings) {
     return fail_usage(fmt("the local engine has no option `{}`", job.engine_options().begin()->first),
                       "Choose a cluster with --on.");
   }
+  if (is_url(job.staging_folder())) {
+    return fail_usage(fmt("staging is `{}`, which this machine cannot use", job.staging_folder()),
+                      "Give a path on a disk, or choose a cluster with --on.");
+  }
   if (!job.queue().empty() || !job.account().empty()) warnings.emplace_back("this machine has no queues or accounts");
   return {};
 }

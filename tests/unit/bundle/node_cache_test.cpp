@@ -64,6 +64,16 @@ TEST_F(Caching, ANewTreeLinksToEqualFilesAndFetchesTheRest) {
   EXPECT_THAT(must(node.usage()).bytes, AllOf(::testing::Gt(mebibyte), ::testing::Lt(mebibyte + 10'000)));
 }
 
+TEST_F(Caching, BytecodeGoesWithTheLastTreeThatHasItsFolder) {
+  const Path bytecode = NodeCache::bytecode_in(obtain(ship()).root.parent_path().parent_path());
+  for (const auto* folder : {"lib", "lib/gone"}) must(publish_file(bytecode / folder / "__pycache__/a.pyc", "code"));
+  must(node.trim(gibibyte));
+  EXPECT_TRUE(is_file(bytecode / "lib/__pycache__/a.pyc"));
+  EXPECT_FALSE(is_folder(bytecode / "lib/gone"));
+  must(node.trim(0));
+  EXPECT_FALSE(is_folder(bytecode / "lib"));
+}
+
 TEST_F(Caching, ReadsOnlyTheNeededRangesOfAPack) {
   for (const char* name : {"a", "b", "z"}) source.write(name, name);
   source.write("middle", noise(6 * mebibyte));

@@ -11,7 +11,7 @@ using namespace std::string_literals;
 
 std::string relocated(std::string_view contents, const std::string& root = "/R") {
   const TemporaryFolder folder;
-  const Relocation relocation{Prefixes({"/a/env/", "/a/env/inner", "/base", "/"}), root};
+  const Relocation relocation{Prefixes({"/a/env/", "/a/env/inner", "/base", "/bin", "/"}), root};
   const Fd out = must(open_file(folder / "out", O_WRONLY | O_CREAT));
   const uint64_t size = must(relocation.copy(folder.write("in", contents), out.get(), "out"));
   EXPECT_EQ(size, stat_of(folder / "out").size);

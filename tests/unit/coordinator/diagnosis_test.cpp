@@ -26,6 +26,14 @@ TEST(Diagnosis, ATracebackThatOurSignalCausedIsNotTheCause) {
   EXPECT_FALSE(find_root_cause(std::vector{exit_of(0, 0), interrupted}));
 }
 
+TEST(Diagnosis, KerasFitUnderParameterServersIsExplained) {
+  for (const std::string ending : {"AttributeError: module 'keras.utils' has no attribute 'experimental'",
+                                   "File /keras/src/trainer.py\nNotImplementedError: use create_per_worker_dataset"}) {
+    const auto found = find_root_cause(std::vector{exit_of(0, 1, "Traceback (most recent call last):\n" + ending)});
+    EXPECT_TRUE(found.value().cause.hint().contains("TF_USE_LEGACY_KERAS"));
+  }
+}
+
 RC_GTEST_PROP(DiagnosisProperty, TheExcerptComesFromTheTasksOwnWords, ()) {
   const auto piece =
       rc::gen::element<std::string>("\n", "x", " ", "Traceback (most recent call last):", "Exception ignored");
