@@ -1,7 +1,9 @@
 """What the tests run against. Whatever is missing is installed or started, never skipped."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack
+from functools import cache
 from pathlib import Path
 
 import pytest
@@ -20,10 +22,10 @@ def binary() -> Path:
 
 
 @pytest.fixture(scope="session")
-def yarn_cluster() -> Iterator[dict[str, str]]:
-    """The variables that `./dev cluster up yarn` exports. A cluster that is already up is used, and stays up."""
-    with Cluster("yarn").running() as exports:
-        yield exports
+def cluster() -> Iterator[Callable[[str], dict[str, str]]]:
+    """Gives what `./dev cluster up KIND` exports. A cluster that is already up is used, and stays up."""
+    with ExitStack() as running:
+        yield cache(lambda kind: running.enter_context(Cluster(kind.replace("_", "-")).running()))
 
 
 @pytest.fixture(scope="session")

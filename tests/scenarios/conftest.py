@@ -5,7 +5,10 @@ import tempfile
 from pathlib import Path
 
 import pytest
-from harness import Client, Site, YarnSite
+from harness import Client, Site
+from sites import SITES
+
+CLUSTERS = [pytest.param(name, marks=getattr(module, "MARKS", ())) for name, module in SITES.items()]
 
 
 @pytest.fixture(scope="session")
@@ -19,15 +22,10 @@ def rehearsal_site(tmp_path_factory):
     return Site(flags, tmp_path_factory.mktemp("clients"), ships=True)
 
 
-@pytest.fixture(scope="session")
-def yarn_site(yarn_cluster):
-    return YarnSite(["--on", "yarn"], Path(yarn_cluster["MUSTER_TEST_CLIENT_DIR"]), ships=True, variables=yarn_cluster)
-
-
 @pytest.fixture
-def client_on(binary, request):
+def client_on(binary, cluster, request):
     def make(name):
-        site = request.getfixturevalue(f"{name}_site")
+        site = SITES[name].open_site(cluster(name)) if name in SITES else request.getfixturevalue(f"{name}_site")
         home = Path(tempfile.mkdtemp(dir=site.client_folder))
         request.addfinalizer(lambda: shutil.rmtree(home))
         client = Client(binary, site, home)
@@ -37,13 +35,12 @@ def client_on(binary, request):
     return make
 
 
-# A new engine adds a NAME_site fixture, and its name to these two lists.
-@pytest.fixture(params=["local", "rehearsal", "yarn"])
+@pytest.fixture(params=["local", "rehearsal", *CLUSTERS])
 def muster(request, client_on):
     return client_on(request.param)
 
 
-@pytest.fixture(params=["rehearsal", "yarn"])
+@pytest.fixture(params=["rehearsal", *CLUSTERS])
 def shipping(request, client_on):
     return client_on(request.param)
 

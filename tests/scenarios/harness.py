@@ -87,19 +87,13 @@ class Site:
     ships: bool
     variables: dict = field(default_factory=dict)
 
+    @classmethod
+    def of_cluster(cls, flags, exports):
+        return cls(flags, Path(exports["MUSTER_TEST_CLIENT_DIR"]), ships=True, variables=exports)
+
     def check_ended(self, job, outcome):
         """Asserts that the engine holds nothing for the job, and recorded this outcome."""
         eventually(lambda: not is_alive(int(job["handle"].partition(".")[0])), "the coordinator's end")
-
-
-class YarnSite(Site):
-    def application(self, job):
-        return web_json(f"{self.variables['MUSTER_TEST_YARN_WEB']}/ws/v1/cluster/apps/{job['handle']}")["app"]
-
-    def check_ended(self, job, outcome):
-        eventually(lambda: self.application(job)["state"] in ("FINISHED", "FAILED", "KILLED"), "the application's end")
-        assert self.application(job)["finalStatus"] == {"stopped": "KILLED"}.get(outcome, outcome.upper())
-        eventually(lambda: self.application(job)["runningContainers"] <= 0, "the release of the containers")
 
 
 class Client:

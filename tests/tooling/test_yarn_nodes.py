@@ -11,7 +11,8 @@ from tools.paths import ROOT
 
 
 @pytest.mark.parametrize("index", [0, 1])
-def test_a_node_sees_no_python_and_nothing_of_the_client(yarn_cluster, tensorflow_python, torch_python, index):
+def test_a_node_sees_no_python_and_nothing_of_the_client(cluster, tensorflow_python, torch_python, index):
+    yarn_cluster = cluster("yarn")
     node = Path(yarn_cluster["MUSTER_TEST_NODE_DIRS"].split(os.pathsep)[index])
     pid = (node.parent.parent / "daemons" / f"{node.name}.pid").read_text().split()[0]
     enter = ["nsenter", "--target", pid, "--mount"] + (["--user", "--preserve-credentials"] if os.geteuid() else [])
