@@ -9,6 +9,9 @@ namespace muster::hadoop {
 namespace {
 
 constexpr Duration usual_verdict_time = std::chrono::milliseconds(15);
+// Each look at the file costs the NameNode, so a large upload is given time to drain from the sockets' buffers.
+constexpr size_t slow_bytes_per_ms = 8 * kibibyte;
+constexpr Duration longest_drain = std::chrono::milliseconds(500);
 constexpr size_t longest_verdict = mebibyte;
 
 // A DataNode starts every answer to an upload with "100 Continue", asked for or not.
@@ -41,10 +44,11 @@ Result<std::string> download(const Redirect& from, Duration patience) {
 Result<> upload(const Redirect& to, std::string_view data, Duration patience, const std::function<bool()>& is_stored) {
   Socket socket = TRY(connect_promptly(to.server, patience));
   auto sent = send(socket, to.target, data);  // If it hung up early, its answer says why.
+  const Duration least_pause = std::clamp(Duration(data.size() / slow_bytes_per_ms), usual_verdict_time, longest_drain);
   std::string answer;
   std::array<char, 4096> buffer{};
   for (Duration waited{}; waited < (sent ? patience : usual_verdict_time) && answer.size() < longest_verdict;) {
-    const Duration pause = std::max(usual_verdict_time, waited / 4);
+    const Duration pause = std::max(least_pause, waited / 4);
     socket.set_patience(pause);
     const auto count = socket.read_some(buffer);
     if (count == 0) break;
