@@ -78,11 +78,14 @@ class Race:
         self.seconds: dict[str, list[float]] = defaultdict(list)
 
     def warm_up(self) -> None:
-        """Nobody should pay for the venv's first reading from disk, or for YARN's first containers."""
+        """Nobody should pay for the venv's first reading from disk, or for the warming of Hadoop's JVMs."""
         pip(self._venv, "uninstall", SMALL_PACKAGE)
         output("tar", "--create", "--file", "/dev/zero", "-C", self._venv, ".")
         self._run_directly()
         floor.two_rounds(self._bed)
+        with self.skein.python_on_nodes():
+            self.skein.run_cold()
+        client.run_on_yarn(self._bed, self._venv, self._script.name)
 
     def time_floor(self) -> None:
         for _ in range(SHORT_RUNS_PER_ROUND):

@@ -1,4 +1,11 @@
-if(NOT CMAKE_CXX_COMPILER_ID STREQUAL "GNU" OR CMAKE_CXX_COMPILER_VERSION VERSION_LESS 16)
+option(MUSTER_LINT "Only precompile headers for clang-tidy, which cannot read GCC's" OFF)
+if(MUSTER_LINT)
+  # Left alone, clang would read the standard library of the system's older GCC.
+  execute_process(COMMAND g++ -print-libgcc-file-name OUTPUT_VARIABLE libgcc COMMAND_ERROR_IS_FATAL ANY)
+  cmake_path(GET libgcc PARENT_PATH gcc_folder)
+  # RapidCheck's headers use deprecated names.
+  add_compile_options(--gcc-install-dir=${gcc_folder} -Wno-deprecated-declarations)
+elseif(NOT CMAKE_CXX_COMPILER_ID STREQUAL "GNU" OR CMAKE_CXX_COMPILER_VERSION VERSION_LESS 16)
   message(FATAL_ERROR "Muster needs GCC 16 or newer as `g++`; found ${CMAKE_CXX_COMPILER_ID} ${CMAKE_CXX_COMPILER_VERSION}.")
 endif()
 
@@ -18,7 +25,7 @@ if(MUSTER_SANITIZE)
 endif()
 
 find_program(CCACHE ccache)
-if(CCACHE)
+if(CCACHE AND NOT MUSTER_LINT)
   # With a base folder, checkouts share their objects.
   set(CMAKE_CXX_COMPILER_LAUNCHER env CCACHE_SLOPPINESS=pch_defines,time_macros CCACHE_BASEDIR=${PROJECT_SOURCE_DIR}
                                   ${CCACHE})

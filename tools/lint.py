@@ -53,18 +53,13 @@ def _cpp_checks(files: list[Path]) -> list[Check]:
         return []
     packages.install(*packages.BUILD, *packages.LINT)
     configure("lint")
-    output("cmake", "--build", "build-lint", "--target", "protos")
-    # Left alone, clang would read the standard library of the system's older GCC.
-    gcc = Path(output("g++", "-print-libgcc-file-name").strip()).parent
-    tidy = ["clang-tidy-22", "--quiet", "-p", "build-lint", f"--extra-arg=--gcc-install-dir={gcc}"]
-    tidy.append("--extra-arg=-Wno-deprecated-declarations")  # In RapidCheck's headers.
-    checks: list[Check] = [partial(output, "clang-format-22", "--dry-run", "--Werror", *files)]
+    output("cmake", "--build", "build-lint", "--target", "protos", "precompiled", "precompiled_tests")
     # Headers are checked through the files that include them.
-    for source in (file for file in files if file.suffix == ".cpp"):
-        # RapidCheck needs GoogleTest before it, which the build's precompiled header sees to.
-        prelude = ["--extra-arg=-includegmock/gmock.h"] if source.is_relative_to("tests") else []
-        checks.append(partial(output, *tidy, *prelude, source))
-    return checks
+    sources = [file for file in files if file.suffix == ".cpp"]
+    return [
+        partial(output, "clang-format-22", "--dry-run", "--Werror", *files),
+        *(partial(output, "clang-tidy-22", "--quiet", "-p", "build-lint", source) for source in sources),
+    ]
 
 
 def _passes(check: Check) -> bool:

@@ -23,7 +23,7 @@ BUILD = (
     "zlib1g-dev",
 )
 TEST = ("iproute2", "zstd")
-LINT = ("clang-format-22", "clang-tidy-22")
+LINT = ("clang-22", "clang-format-22", "clang-tidy-22")
 
 
 def install(*names: str) -> None:
