@@ -57,7 +57,7 @@ Path cache_folder(const Job& job, const Arrival& arrival) {
 Result<Path> activate(const Job& job, const Shipment& shipment, const Arrival& arrival, Workspace& workspace) {
   Variables& variables = *workspace.command.variables;
   if (shipment.has_environment()) {
-    const Path interpreter = TRY(activate_shipped(shipment.python(), workspace.environment.root, arrival.scratch,
+    Path interpreter = TRY(activate_shipped(shipment.python(), workspace.environment.root, arrival.scratch,
                                                   variables, NodeCache::bytecode_in(cache_folder(job, arrival))));
     activate_working_folder(shipment.python(), workspace.command.folder, variables);
     // Activation drops the node's PYTHONPATH, but one given with -e is meant.

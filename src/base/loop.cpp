@@ -63,6 +63,7 @@ Loop::Watch Loop::every(Duration period, Callback callback) {
   return watch(std::make_shared<Timer>(asio::steady_timer(*context_), period), std::move(callback), true);
 }
 
+// NOLINTBEGIN(modernize-make-shared): it cannot build an aggregate's members in place.
 Loop::Watch Loop::on_signal(int signal, Callback callback) {
   return watch(std::shared_ptr<Signal>(new Signal{{*context_, signal}}), std::move(callback), true);
 }
@@ -70,6 +71,7 @@ Loop::Watch Loop::on_signal(int signal, Callback callback) {
 Loop::Watch Loop::on_readable(int fd, Callback callback) {
   return watch(std::shared_ptr<Readable>(new Readable{{*context_, fd}}), std::move(callback), true);
 }
+// NOLINTEND(modernize-make-shared)
 
 bool Loop::run_until(const std::function<bool()>& done, std::optional<Duration> limit) {
   bool late = false;

@@ -114,8 +114,8 @@ std::optional<Finding> find_root_cause(std::span<const TaskExit> exits) {
     auto finding = examine(exit);
     if (!finding) continue;
     if (!exit.stopped() && !finding->follows_on) return finding;
-    if (!exit.stopped() && !first) first = std::move(finding);
-    if (exit.stopped() && !first_stopped && !finding->follows_on) first_stopped = std::move(finding);
+    auto& kept = exit.stopped() ? first_stopped : first;
+    if (!kept && !(exit.stopped() && finding->follows_on)) kept = std::move(finding);
   }
   return first && first_stopped ? first_stopped : first;
 }

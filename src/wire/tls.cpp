@@ -2,7 +2,7 @@
 
 #include <openssl/ssl.h>
 
-#include <cstring>
+#include <algorithm>
 
 namespace muster {
 namespace {
@@ -18,7 +18,7 @@ int key_slot() {
 unsigned give_key(SSL* connection, unsigned char* out, unsigned room) {
   const auto* key = static_cast<const std::string*>(SSL_CTX_get_ex_data(SSL_get_SSL_CTX(connection), key_slot()));
   if (key->size() > room) return 0;
-  std::memcpy(out, key->data(), key->size());
+  std::ranges::copy(*key, out);
   return key->size();
 }
 
