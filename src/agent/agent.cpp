@@ -164,7 +164,8 @@ Result<int> run_agent(const Engine& engine, void (*complain)(const Error&)) {
   const Arrival arrival = TRY(engine.arrive());
   Ticket ticket;
   if (!ticket.ParseFromString(arrival.ticket)) return fail("the ticket is damaged");
-  const Address coordinator = TRY(Address::parse(ticket.coordinator()));
+  Address coordinator = TRY(Address::parse(ticket.coordinator()));
+  if (!arrival.coordinator_host.empty()) coordinator.host = arrival.coordinator_host;
   return run_guarded(arrival.scratch, [&] {
     auto log_file = Spool::unnamed_file(arrival.scratch);
     if (!log_file) {

@@ -4,7 +4,6 @@
 #include "cli/terminal.hpp"
 #include "client/records.hpp"
 #include "staging/job_files.hpp"
-#include "staging/staging.hpp"
 #include "staging/trim.hpp"
 
 namespace muster {
@@ -38,7 +37,7 @@ Result<int> perform_cache(const Invocation& invocation) {
     return fail_usage("`muster cache` can show or trim", "Write `muster cache`, or `muster cache trim [--all]`.");
   }
   const Job places = TRY(describe_cluster(invocation.flags));
-  const auto staging = open_staging(places.staging());
+  const auto staging = find_engine(places.engine())->make_launcher()->reach_staging(places);
   const Path node_folder =
       places.node_cache_folder().empty() ? NodeCache::default_folder() : Path(places.node_cache_folder());
   if (trimming) TRY(trim(*staging, node_folder, invocation.flags.is_on("all")));

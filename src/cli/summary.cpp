@@ -8,7 +8,6 @@
 #include "client/records.hpp"
 #include "job/gang.hpp"
 #include "staging/job_files.hpp"
-#include "staging/staging.hpp"
 
 namespace muster {
 namespace {
@@ -40,7 +39,7 @@ void add_shipping_rows(const Draft& draft, Rows& rows) {
   for (const Placement& mount : draft.job.mounts()) {
     rows.push_back({"mount", fmt("{} as {}", mount.source(), mount.destination())});
   }
-  rows.push_back({"staging", open_staging(draft.job.staging())->location()});
+  rows.push_back({"staging", draft.launcher->reach_staging(draft.job)->location()});
   rows.push_back({"results", draft.job.output_folder()});
 }
 

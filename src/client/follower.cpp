@@ -2,7 +2,6 @@
 
 #include "client/records.hpp"
 #include "coordinator/diagnosis.hpp"
-#include "staging/staging.hpp"
 
 namespace muster {
 namespace {
@@ -33,7 +32,7 @@ Follower::Follower(Loop& loop, Record record, Handlers handlers, std::unique_ptr
       handlers_(std::move(handlers)),
       launcher_(std::move(launcher)),
       tls_(key),
-      staging_(open_staging(record_.job().staging())),
+      staging_(launcher_->reach_staging(record_.job())),
       files_(*staging_, record_.job().id()) {}
 
 Result<> Follower::follow(const std::function<bool()>& enough) {

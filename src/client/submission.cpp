@@ -2,7 +2,6 @@
 
 #include "base/crypto.hpp"
 #include "client/records.hpp"
-#include "staging/staging.hpp"
 #include "staging/trim.hpp"
 
 namespace muster {
@@ -28,7 +27,7 @@ Submission::Submission(Loop& loop, Draft draft, Handlers handlers, Timings& timi
       draft_(std::move(draft)),
       handlers_(std::move(handlers)),
       timings_(timings),
-      staging_(open_staging(draft_.job.staging())),
+      staging_(draft_.launcher->reach_staging(draft_.job)),
       uploading_(draft_.job.layout() != Job::IN_PLACE) {}
 
 Result<> Submission::start() {

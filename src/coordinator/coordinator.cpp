@@ -259,7 +259,7 @@ Result<> run_coordinator(const Engine& engine) {
   Fd log_file = TRY(Spool::unnamed_file(arrival.scratch));
   // It can stay behind on NFS, while the file is open.
   std::ignore = remove_tree(arrival.scratch);
-  auto pool = TRY(engine.make_pool(ticket.job()));
+  auto pool = TRY(engine.make_pool(ticket.job(), arrival));
   return Coordinator(std::move(ticket), std::move(pool), std::move(log_file)).run(engine);
 }
 

@@ -37,6 +37,9 @@ class Launcher {
   // its tasks_per_node if that is zero, and the resources that were left to the engine.
   virtual Result<Plan> prepare(Job& job) = 0;
 
+  // The client's way to a prepared job's staging. It contacts nothing yet, and may outlive the launcher.
+  virtual std::unique_ptr<Store> reach_staging(const Job& job);
+
   // Starts the coordinator of a prepared job. Returns a printable handle, such as an application id.
   virtual Result<std::string> submit(const Job& job, std::string_view ticket, Store& staging) = 0;
 
@@ -58,6 +61,8 @@ class Pool {
     std::function<void(AllocationId, Error reason)> lost;
     // Why requests are pending, whenever that changes.
     std::function<void(std::string reason)> waiting;
+    // The engine will soon take everything back: at its time limit, or for another job.
+    std::function<void(Error reason)> warned;
     // The engine can give no more.
     std::function<void(Error)> failed;
   };
@@ -85,6 +90,7 @@ struct Arrival {
   Path scratch;  // A folder on local disk for this process alone, which makes it if need be and removes it.
   Path cache;    // A lasting folder that the engine keeps for the user on this node, if it has one.
   std::vector<std::string> private_variables;  // Ours, which tasks must not inherit.
+  std::string coordinator_host;                // If this node reaches it by another name than the pool announced.
 };
 
 struct Engine {
@@ -93,7 +99,7 @@ struct Engine {
   bool enforces_memory;  // Otherwise the agent does.
 
   std::unique_ptr<Launcher> (*make_launcher)();
-  Result<std::unique_ptr<Pool>> (*make_pool)(const Job& job);
+  Result<std::unique_ptr<Pool>> (*make_pool)(const Job& job, const Arrival& arrival);
   Result<Arrival> (*arrive)();
 };
 

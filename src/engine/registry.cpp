@@ -2,12 +2,16 @@
 
 #include "engine/engine.hpp"
 #include "engine/local/local.hpp"
+#include "engine/mesos/mesos.hpp"
+#include "engine/slurm/slurm.hpp"
+#include "engine/spark/spark.hpp"
+#include "engine/ssh/ssh.hpp"
 #include "engine/yarn/yarn.hpp"
 
 namespace muster {
 namespace {
 
-constexpr std::array engines{&local_engine, &yarn_engine};
+constexpr std::array engines{&local_engine, &ssh_engine, &yarn_engine, &slurm_engine, &mesos_engine, &spark_engine};
 
 }  // namespace
 

@@ -5,6 +5,7 @@
 #include "base/text.hpp"
 #include "base/units.hpp"
 #include "job/gang.hpp"
+#include "job/hosts.hpp"
 #include "job/variables.hpp"
 
 namespace muster {
@@ -152,11 +153,7 @@ Result<> set_engine(const Settings& settings, Job& job) {
   job.set_engine(settings.text("engine"));
   job.set_queue(settings.text("queue"));
   job.set_account(settings.text("account"));
-  // A flag narrows a file's list of hosts, so the strongest source replaces the others.
-  for (const Setting& setting : settings.all("hosts")) {
-    if (setting.origin != settings.last("hosts")->origin) continue;
-    for (auto& host : split(setting.text, ',')) job.add_hosts(std::move(host));
-  }
+  TRY(set_hosts(settings, job));
   for (const Setting& setting : settings.all("engine-option")) {
     const size_t equals = setting.text.find('=');
     if (equals == 0 || equals == std::string::npos) return setting.refuse(fmt("`{}` is not KEY=VALUE", setting.text));

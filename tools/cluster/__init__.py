@@ -1,23 +1,24 @@
 """Real clusters on this machine's loopback.
 
-Each kind is a module with one function, `start(folder, daemons)`, which returns once the cluster takes jobs and
-gives the variables that a client needs. Stopping is the same for all.
+Each kind is a module with one function, `start(folder, daemons)`, which installs what it lacks, returns once the
+cluster takes jobs, and gives the variables that a client needs. Stopping is the same for all.
 """
 
+import importlib
 import json
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from tools.cluster import nodes, yarn
+from tools.cluster import nodes
 from tools.cluster.daemons import Daemons
 from tools.paths import CACHE
 from tools.shell import locked, remove, say
 
 type Exports = dict[str, str]
 
-KINDS: dict[str, Callable[[Path, Daemons], Exports]] = {"yarn": yarn.start}
+KINDS = ("ssh", "yarn", "secure-yarn", "slurm", "mesos", "spark")
 
 
 class Cluster:
@@ -59,8 +60,9 @@ class Cluster:
     def _start(self) -> None:
         say(f"starting {self.kind} in {self.folder}")
         self.folder.mkdir()
+        module = importlib.import_module(f"{__name__}.{self.kind.replace('-', '_')}")
         try:
-            self._exports.write_text(json.dumps(KINDS[self.kind](self.folder, self._daemons)))
+            self._exports.write_text(json.dumps(module.start(self.folder, self._daemons)))
         except BaseException:
             self._stop()  # The folder stays, for its logs.
             raise

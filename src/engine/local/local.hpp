@@ -9,7 +9,7 @@ namespace muster {
 extern const Engine local_engine;
 
 std::unique_ptr<Launcher> make_local_launcher();
-Result<std::unique_ptr<Pool>> make_local_pool(const Job& job);
+Result<std::unique_ptr<Pool>> make_local_pool(const Job& job, const Arrival& arrival);
 
 // Starts `muster ROLE local` as `command` says, with the ticket on its input.
 Result<pid_t> spawn_local(std::string role, std::string_view ticket, Command command);

@@ -91,7 +91,7 @@ class LocalPool final : public Pool {
 
 }  // namespace
 
-Result<std::unique_ptr<Pool>> make_local_pool(const Job& job) {
+Result<std::unique_ptr<Pool>> make_local_pool(const Job& job, const Arrival& /*arrival*/) {
   return std::make_unique<LocalPool>(job.layout() == Job::SHIPPED);
 }
 

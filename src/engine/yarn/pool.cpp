@@ -197,7 +197,7 @@ class YarnPool final : public Pool {
 
 }  // namespace
 
-Result<std::unique_ptr<Pool>> make_pool(const Job& job) {
+Result<std::unique_ptr<Pool>> make_pool(const Job& job, const Arrival& /*arrival*/) {
   const Inheritance inherited = TRY(inheritance());
   if (!inherited.master_token)
     return fail("this container is not an ApplicationMaster's: it has no token for the ResourceManager");

@@ -1,0 +1,7 @@
+#include "engine/slurm/slurm.hpp"
+
+namespace muster {
+
+const Engine slurm_engine{.name = "slurm", .remote = true};
+
+}  // namespace muster
