@@ -32,6 +32,12 @@ Result<> JobFiles::put_status(const Status& status) const {
 
 Result<Status> JobFiles::status() const { return load<Status>(*store_, name("status"), status_format); }
 
+Result<> JobFiles::put_interruption(const Status& status) const {
+  return store_->put(name("interruption"), status_format.encode(status));
+}
+
+Result<Status> JobFiles::interruption() const { return load<Status>(*store_, name("interruption"), status_format); }
+
 Result<> JobFiles::put_log(const LogStretch& stretch) const {
   return store_->put(name(fmt("log/{:016}", stretch.offset())), log_format.encode(stretch));
 }

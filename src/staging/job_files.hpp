@@ -7,7 +7,7 @@
 
 // Staging holds:
 //   env/, code/   manifests and packs, which jobs share
-//   jobs/ID/      shipment, stop, status (written at the end), log/ and results/
+//   jobs/ID/      shipment, stop, interruption, status (written at the end), log/ and results/
 //   uses/ID       the job's pin
 //   fetched/ID    marks that its results are on the client
 namespace muster {
@@ -40,6 +40,10 @@ class JobFiles {
 
   Result<> put_status(const Status& status) const;
   Result<Status> status() const;
+
+  // How the job stood when the engine last took its nodes back. The engine may yet start it again.
+  Result<> put_interruption(const Status& status) const;
+  Result<Status> interruption() const;
 
   // A stretch replaces the one that starts at the same offset.
   Result<> put_log(const LogStretch& stretch) const;
