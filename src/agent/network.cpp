@@ -36,11 +36,11 @@ bool is_free(uint16_t port) {
 
 }  // namespace
 
-Result<std::vector<ReservedPort>> reserve_ports(size_t count) {
+Result<std::vector<ReservedPort>> reserve_ports(size_t count, std::span<const uint16_t> allotted) {
   std::vector<ReservedPort> ports;
   const size_t start = std::random_device()();
-  for (size_t tried = 0; tried < port_count && ports.size() < count; ++tried) {
-    const uint16_t port = first_port + (start + tried) % port_count;
+  for (size_t tried = 0; tried < allotted.size() + port_count && ports.size() < count; ++tried) {
+    const uint16_t port = tried < allotted.size() ? allotted[tried] : first_port + (start + tried) % port_count;
     if (Fd lock = lock_port(port); lock && is_free(port)) ports.emplace_back(port, std::move(lock));
   }
   if (ports.size() < count) {

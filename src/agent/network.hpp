@@ -1,5 +1,6 @@
 #pragma once
 
+#include <span>
 #include <string>
 #include <vector>
 
@@ -14,7 +15,8 @@ struct ReservedPort {
 };
 
 // A script binds its port seconds later, so these lie below the range that the kernel hands to outgoing connections.
-Result<std::vector<ReservedPort>> reserve_ports(size_t count);
+// Those that the engine `allotted` come first.
+Result<std::vector<ReservedPort>> reserve_ports(size_t count, std::span<const uint16_t> allotted = {});
 
 // The network interface that has this IP address; empty if none does.
 std::string interface_of(const std::string& address);

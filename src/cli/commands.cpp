@@ -71,6 +71,9 @@ std::vector<Verb> all_verbs() {
        "[trim]",
        "Show what is stored, or trim what has gone unused for 14 days",
        {job_option("--on"),
+        job_option("--hosts"),
+        job_option("--host-file"),
+        job_option("--engine-option"),
         job_option("--staging"),
         job_option("--node-cache"),
         {"all", flag, "", "With trim: all that no running job needs"},
@@ -80,18 +83,20 @@ std::vector<Verb> all_verbs() {
   };
 }
 
-// The two commands that engines start.
-Result<int> serve(std::string_view role, std::string_view engine_name) {
-  const Engine* engine = find_engine(engine_name);
-  if (engine == nullptr) return fail_usage(fmt("there is no engine `{}`", engine_name));
-  if (role == "agent") return run_agent(*engine, complain);
-  TRY(run_coordinator(*engine));
+// The commands that engines start: `agent ENGINE`, `coordinator ENGINE` and `engine ENGINE ROLE`.
+Result<int> serve(std::span<const std::string> words) {
+  const Engine* engine = find_engine(words[1]);
+  if (engine == nullptr) return fail_usage(fmt("there is no engine `{}`", words[1]));
+  if (words[0] == "agent") return run_agent(*engine, complain);
+  if (words[0] == "engine" && engine->serve == nullptr) return fail_usage("that engine has no processes of its own");
+  TRY(words[0] == "engine" ? engine->serve(words[2]) : run_coordinator(*engine));
   return 0;
 }
 
 Result<int> dispatch(std::span<const std::string> words) {
   const std::string name = words.empty() ? "help" : words.front();
-  if (words.size() == 2 && (name == "agent" || name == "coordinator")) return serve(name, words[1]);
+  if (words.size() == 2 && (name == "agent" || name == "coordinator")) return serve(words);
+  if (words.size() == 3 && name == "engine") return serve(words);
   if (name == "help" && words.size() == 2) return dispatch(std::vector<std::string>{words[1], "--help"});
   const auto verbs = all_verbs();
   if (name == "--version" || name == "help" || name == "--help" || name == "-h") {

@@ -69,24 +69,28 @@ Result<> Follower::look(const std::function<bool()>& enough) {
   }
   const auto where = launcher_->locate(record_.job(), record_.handle());
   if (!where) return read_staging().value_or(false) ? Result<>() : Failure(where.error());
-  if (where->state == Whereabouts::State::waiting) return wait_in_queue(where->reason);
+  if (where->state == Whereabouts::State::waiting) return wait_in_queue(*where);
   if (where->state == Whereabouts::State::running) return connect(where->coordinator, enough);
   if (TRY(read_staging())) return {};
-  return end_as(Status::FAILED, cause_from({fmt("its coordinator has gone: {}", where->reason)}), false);
+  // The engine may still hold something in its name.
+  std::ignore = launcher_->cancel(record_.job(), record_.handle());
+  const auto* what = files_.interruption() ? "the cluster ended it" : "its coordinator has gone";
+  return end_as(Status::FAILED, cause_from({fmt("{}: {}", what, where->reason), where->hint}), false);
 }
 
-Result<> Follower::wait_in_queue(const std::string& reason) {
+Result<> Follower::wait_in_queue(const Whereabouts& where) {
   if (last_wish_.what_case() != ToCoordinator::WHAT_NOT_SET) return end_as_asked();
+  if (where.has_run && TRY(read_staging())) return {};
   const Job& job = record_.job();
   const Duration limit(job.start_timeout_ms());
-  if (limit > 0ms && unix_time() > Duration(job.submitted_ms()) + limit) {
+  if (!where.has_run && limit > 0ms && unix_time() > Duration(job.submitted_ms()) + limit) {
     return end_as(Status::FAILED,
-                  cause_from({fmt("it was still queued after {}: {}", format_duration(limit), reason),
+                  cause_from({fmt("it was still queued after {}: {}", format_duration(limit), where.reason),
                               "Use another --queue, or raise --start-timeout."}),
                   true);
   }
   Status queued;
-  queued.set_detail(reason);
+  queued.set_detail(where.reason);
   update(queued);
   return {};
 }
@@ -132,7 +136,8 @@ Result<> Follower::end_as_asked() {
 
 // For a job whose coordinator cannot record the ending itself.
 Result<> Follower::end_as(Status::Phase phase, const Cause& cause, bool cancel) {
-  Status ending;
+  Status ending = files_.interruption().value_or(Status{});
+  ending.clear_cause();
   ending.set_phase(phase);
   ending.set_exit_code(phase == Status::STOPPED ? exit_code::stopped : exit_code::own_fault);
   if (phase == Status::FAILED) *ending.mutable_cause() = cause;

@@ -39,7 +39,7 @@ class Follower {
   Follower(Loop& loop, Record record, Handlers handlers, std::unique_ptr<Launcher> launcher, const std::string& key);
 
   Result<> look(const std::function<bool()>& enough);
-  Result<> wait_in_queue(const std::string& reason);
+  Result<> wait_in_queue(const Whereabouts& where);
   Result<> connect(const Address& coordinator, const std::function<bool()>& enough);
   Result<bool> read_staging();
   Result<> end_as(Status::Phase phase, const Cause& cause, bool cancel);

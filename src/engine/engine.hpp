@@ -19,8 +19,10 @@ struct Whereabouts {
   enum class State { waiting, running, gone };
 
   State state = State::waiting;
-  Address coordinator;  // When running.
-  std::string reason;   // What it waits for, or why it is gone, in the engine's words.
+  Address coordinator;   // When running.
+  std::string reason;    // What it waits for, or why it is gone, in the engine's words.
+  std::string hint;      // What to do about its being gone.
+  bool has_run = false;  // It waits again, after the engine took its nodes back.
 };
 
 // The client's half.
@@ -29,6 +31,7 @@ class Launcher {
   struct Plan {
     std::string request;  // What `submit` will ask of the engine, for --dry-run.
     std::vector<std::string> warnings;
+    bool shares_network_disks = false;  // The nodes mount the client's network file systems too.
   };
 
   virtual ~Launcher() = default;
@@ -61,13 +64,13 @@ class Pool {
     std::function<void(AllocationId, Error reason)> lost;
     // Why requests are pending, whenever that changes.
     std::function<void(std::string reason)> waiting;
-    // The engine will soon take everything back: at its time limit, or for another job.
+    // The engine's time limit is near, and it will then take everything back.
     std::function<void(Error reason)> warned;
     // The engine can give no more.
     std::function<void(Error)> failed;
   };
 
-  enum class Ending { succeeded, failed, stopped };
+  enum class Ending { succeeded, failed, stopped, interrupted };
 
   virtual ~Pool() = default;
 
@@ -80,6 +83,9 @@ class Pool {
   // Withdraws a request, or ends an allocation with whatever runs in it. Safe to repeat.
   virtual void release(AllocationId id) = 0;
 
+  // How long the engine waits from SIGTERM to SIGKILL, if it warns in that way.
+  virtual Duration notice() const { return {}; }
+
   // Gives everything back and records the ending with the engine.
   virtual Result<> close(Ending ending, const std::string& summary) = 0;
 };
@@ -91,6 +97,10 @@ struct Arrival {
   Path cache;    // A lasting folder that the engine keeps for the user on this node, if it has one.
   std::vector<std::string> private_variables;  // Ours, which tasks must not inherit.
   std::string coordinator_host;                // If this node reaches it by another name than the pool announced.
+  // The engine sends SIGTERM to every process some time before it kills them. An agent then ends when its input does.
+  bool sigterm_warns = false;
+  uint32_t earlier_runs = 0;    // How often the engine has started this job's coordinator before.
+  std::vector<uint16_t> ports;  // Those that the engine allotted to the slot, if it does.
 };
 
 struct Engine {
@@ -101,6 +111,8 @@ struct Engine {
   std::unique_ptr<Launcher> (*make_launcher)();
   Result<std::unique_ptr<Pool>> (*make_pool)(const Job& job, const Arrival& arrival);
   Result<Arrival> (*arrive)();
+  // Runs `muster engine NAME ROLE`, if the engine has processes of its own.
+  Result<> (*serve)(std::string_view role) = nullptr;
 };
 
 std::vector<std::string> engine_names();
