@@ -36,4 +36,4 @@ def install(*names: str) -> None:
     say(f"installing {' '.join(missing)}")
     apt = ([] if os.geteuid() == 0 else ["sudo"]) + ["env", "DEBIAN_FRONTEND=noninteractive", "apt-get"]
     output(*apt, "update")
-    output(*apt, "install", "--yes", "--no-install-recommends", *missing)
+    output(*apt, "install", "-o", "DPkg::Lock::Timeout=600", "--yes", "--no-install-recommends", *missing)

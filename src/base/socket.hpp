@@ -37,6 +37,7 @@ class Socket {
   Result<> read_exactly(std::span<char> buffer);
 
   const Address& peer() const { return peer_; }
+  int descriptor() const { return fd_.get(); }
 
  private:
   Socket(Fd fd, Address peer) : fd_(std::move(fd)), peer_(std::move(peer)) {}
