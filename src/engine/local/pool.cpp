@@ -1,4 +1,3 @@
-#include <fcntl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -7,6 +6,7 @@
 #include <thread>
 
 #include "base/text.hpp"
+#include "engine/detached/process.hpp"
 #include "engine/local/local.hpp"
 
 namespace muster {
@@ -28,10 +28,7 @@ class LocalPool final : public Pool {
 
   Result<std::string> open(uint16_t port, Events events) override {
     events_ = std::move(events);
-    // The submitter reads our output to its end.
-    TRY(write_all(STDOUT_FILENO, std::to_string(port), "the port"));
-    const Fd null = TRY(open_file("/dev/null", O_WRONLY));
-    for (const int fd : {STDOUT_FILENO, STDERR_FILENO}) ::dup2(null.get(), fd);
+    TRY(announce_coordinator(port));
     return "127.0.0.1";
   }
 
@@ -62,7 +59,7 @@ class LocalPool final : public Pool {
     Fd errors = TRY(memory_file({}));
     Command command{.errors = errors.get(), .parent_death_signal = SIGTERM};
     if (rehearsal_) command.variables = bare_variables();
-    const pid_t agent = TRY(spawn_local("agent", ticket, command));
+    const pid_t agent = TRY(spawn_self("agent", local_engine.name, ticket, command));
     events_.granted(id, host_name());
     const std::lock_guard lock(mutex_);
     agents_[id] = agent;
