@@ -64,6 +64,7 @@ class AsioServer final : public Server {
   }
   ~AsioServer() override { context_.stop(); }
 
+  const Address& address() const override { return address_; }
   const Download& binary() const override { return binary_; }
 
   Voucher issue(std::string secret, Duration lifetime) override {

@@ -20,6 +20,7 @@ class Server {
 
   virtual ~Server() = default;
 
+  virtual const Address& address() const = 0;
   virtual const Download& binary() const = 0;
 
   // Issue it as late as can be, since whoever reads it before it is spent can have the secret.

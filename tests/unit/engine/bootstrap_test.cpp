@@ -20,7 +20,7 @@ class Bootstrap : public ::testing::Test {
   Bootstrap() { std::ignore = std::signal(SIGPIPE, SIG_IGN); }
 
   HttpResponse get(const std::string& target) {
-    Socket socket = must(Socket::connect(server->issue("", 0s).server, 10s));
+    Socket socket = must(Socket::connect(server->address(), 10s));
     return must(http_exchange(socket, {.target = target}));
   }
 
