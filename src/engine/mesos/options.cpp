@@ -29,10 +29,11 @@ Result<> set_masters(Facts& facts, const std::string& list) {
   if (to_lower(list).starts_with("zk://")) {
     return fail("Muster does not ask ZooKeeper", fmt("{} Any of them points to the leader.", master_hint));
   }
-  facts.clear_masters();
-  for (const std::string& entry : split(list, ',')) {
+  const std::vector<std::string> entries = split(list, ',');
+  const auto has_login = [](const std::string& entry) { return without("master@", entry).contains('@'); };
+  if (std::ranges::any_of(entries, has_login)) return fail("an address may hold no password", credential_hint);
+  for (const std::string& entry : entries) {
     std::string_view text = without("master@", without("mesos://", without("http://", entry)));
-    if (text.contains('@')) return fail("an address may hold no password", credential_hint);
     if (to_lower(text).starts_with("https://")) return fail("Muster speaks to masters by plain HTTP only", master_hint);
     if (text.ends_with('/')) text.remove_suffix(1);
     const auto address = Address::parse(text, default_port);

@@ -33,9 +33,11 @@ def start(folder: Path, daemons: Daemons) -> dict[str, str]:
     ports = free_ports()
     master = f"127.0.0.1:{next(ports)}"
     credential = {"principal": PRINCIPAL, "secret": secrets.token_hex()}
-    (folder / "credential").touch(mode=0o600)
+    for name in ("credential", "credentials"):
+        (folder / name).touch(mode=0o600)
     (folder / "credential").write_text(json.dumps(credential))
-    (folder / "master.json").write_text(json.dumps(_master_variables(folder, master, credential)))
+    (folder / "credentials").write_text(json.dumps({"credentials": [credential]}))
+    (folder / "master.json").write_text(json.dumps(_master_variables(folder, master)))
     start_master(folder, daemons)
 
     cluster = [nodes.Node(folder, name) for name in AGENTS]
@@ -60,13 +62,13 @@ def start_master(folder: Path, daemons: Daemons) -> None:
     daemons.wait_until("the master", lambda: "elected_time" in read(address, "/master/state"))
 
 
-def read(address: str, page: str) -> Any:
+def read(address: str, page: str, form: bytes | None = None) -> Any:
     without_proxy = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-    with without_proxy.open(f"http://{address}{page}", timeout=60) as reply:
-        return json.load(reply)
+    with without_proxy.open(f"http://{address}{page}", form, timeout=60) as reply:
+        return json.loads(reply.read() or "null")
 
 
-def _master_variables(folder: Path, address: str, credential: dict[str, str]) -> dict[str, str]:
+def _master_variables(folder: Path, address: str) -> dict[str, str]:
     nobody = {"type": "NONE"}
     rules = {
         "register_frameworks": [{"principals": nobody, "roles": {"values": ["closed"]}}],
@@ -78,7 +80,7 @@ def _master_variables(folder: Path, address: str, credential: dict[str, str]) ->
         "MESOS_NUM_SLAVES": "0",
         "MESOS_AUTHENTICATE_HTTP_FRAMEWORKS": "true",
         "MESOS_HTTP_FRAMEWORK_AUTHENTICATORS": "basic",
-        "MESOS_CREDENTIALS": json.dumps({"credentials": [credential]}),
+        "MESOS_CREDENTIALS": str(folder / "credentials"),
         "MESOS_ROLES": "research,closed",
         "MESOS_ACLS": json.dumps(rules),
         "MESOS_AGENT_PING_TIMEOUT": "4secs",  # Without ZooKeeper, agents find a new master after five of these.

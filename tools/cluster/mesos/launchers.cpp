@@ -1,11 +1,12 @@
 // The `main` functions that Mesos 1.11.0's library lacks. Mesos's headers would need its whole build, so the few
 // functions that are called are declared here by their linker names, and their objects are just room.
 #include <dlfcn.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include <array>
+#include <bit>
 #include <cstddef>
-#include <cstdio>
 #include <cstdlib>
 #include <string>
 
@@ -33,7 +34,6 @@ Room launch_cluster(void* flags,
                     void* allocator) asm("_ZN5mesos8internal5local6launchERKNS1_5FlagsEPNS_9allocator9AllocatorE");
 void construct_pid(void* pid, const char* text) asm("_ZN7process4UPIDC1EPKc");
 void appoint_by_pid(void* detector, void* pid) asm(APPOINT "RKN7process4UPIDE");
-void appoint(void* detector, void* master) asm(APPOINT "RK6OptionINS_10MasterInfoEE");
 void construct_command_flags(void* flags) asm(LAUNCH_COMMAND "5FlagsC1Ev");
 void* flags_of_command(void* command) asm(LAUNCH_COMMAND "8getFlagsEv");
 int execute_command(void* command) asm(LAUNCH_COMMAND "7executeEv");
@@ -43,21 +43,28 @@ void* python_none asm("_Py_NoneStruct");
 void* python_exception asm("PyExc_Exception");
 void* python_type_error asm("PyExc_TypeError");
 
-// The library starts a master and its agents in one process, and appoints that master the leader. This takes the place
-// of that appointment. With LEADER set, the process is an agent of another master, and its own master is a standby.
-void appoint(void* detector, void* master) {
-  if (const char* leader = std::getenv("LEADER")) {
-    Room pid;
-    construct_pid(&pid, leader);
-    return appoint_by_pid(detector, &pid);
-  }
-  reinterpret_cast<decltype(&appoint)>(::dlsym(RTLD_NEXT, APPOINT "RK6OptionINS_10MasterInfoEE"))(detector, master);
-}
-
 namespace {
 
-// A virtual base's offset lies three words before the table of virtual functions.
-void* base_of(void* flags) { return static_cast<std::byte*>(flags) + (*static_cast<std::ptrdiff_t**>(flags))[-3]; }
+void appoint_other_master(void* detector) {
+  Room pid;
+  construct_pid(&pid, std::getenv("LEADER"));
+  appoint_by_pid(detector, &pid);
+}
+
+// The library starts a master and its agents in one process, and appoints that master the leader. After this it
+// appoints the one in LEADER, so the process is an agent of that, and its own master is a standby. The library binds
+// its own calls when it is linked, which leaves only a jump written over the function's start.
+void follow_other_master() {
+  auto* const start = static_cast<char*>(::dlsym(RTLD_DEFAULT, APPOINT "RK6OptionINS_10MasterInfoEE"));
+  const auto target = std::bit_cast<std::array<char, 8>>(&appoint_other_master);
+  const std::string jump = "\x48\xb8" + std::string(target.begin(), target.end()) + "\xff\xe0";  // Through rax.
+  const size_t into_page = reinterpret_cast<size_t>(start) % ::getpagesize();
+  if (::mprotect(start - into_page, into_page + jump.size(), PROT_READ | PROT_WRITE | PROT_EXEC) != 0) std::abort();
+  jump.copy(start, jump.size());
+}
+
+// FlagsBase is the second virtual base, whose offset lies four words before the table of virtual functions.
+void* base_of(void* flags) { return static_cast<std::byte*>(flags) + (*static_cast<std::ptrdiff_t**>(flags))[-4]; }
 
 // `mesos-containerizer launch FLAGS`
 int launch_container(int count, char** words) {
@@ -71,6 +78,7 @@ int launch_container(int count, char** words) {
 
 // All flags come from MESOS_* variables.
 [[noreturn]] void run_daemons(char** words) {
+  if (std::getenv("LEADER") != nullptr) follow_other_master();
   Room flags;
   construct_cluster_flags(&flags);
   load_flags(base_of(&flags), {.value = "MESOS_"}, 1, words, true, false);
