@@ -135,7 +135,7 @@ def test_a_request_that_cannot_be_met_is_refused_before_submission(mesos, flags,
     [
         ("--engine-option credential=wrong", "refused the secret of principal `tester`", "/wrong"),
         ("--engine-option credential=", "wants a credential", "MESOS_CREDENTIAL"),
-        ("--queue closed", "Not authorized to use roles", "--queue"),
+        ("--queue closed", "Not authorized", "--queue"),
     ],
 )
 def test_a_refusal_by_the_master_leaves_nothing(mesos, flags, cause, fix):

@@ -8,7 +8,9 @@
 namespace muster::bootstrap {
 namespace {
 
-bool leads_nowhere(std::string_view address) { return address.empty() || address.starts_with("127.") || address == "::1"; }
+bool leads_nowhere(std::string_view address) {
+  return address.empty() || address.starts_with("127.") || address == "::1";
+}
 
 std::string local_end(int socket) {
   sockaddr_storage place{};

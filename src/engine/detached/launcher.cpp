@@ -76,8 +76,9 @@ Result<> DetachedLauncher::cancel(const Job& /*job*/, const std::string& handle)
 
 Result<> DetachedLauncher::stage_in_folder(Job& job) {
   if (is_url(job.staging_folder())) {
-    return fail_usage(fmt("staging is `{}`, but the {} engine stages on this machine", job.staging_folder(), job.engine()),
-                      "Give a path on a disk, or choose a cluster with --on.");
+    return fail_usage(
+        fmt("staging is `{}`, but the {} engine stages on this machine", job.staging_folder(), job.engine()),
+        "Give a path on a disk, or choose a cluster with --on.");
   }
   const Path standard = xdg_folder("XDG_STATE_HOME", ".local/state") / "muster/staging";
   job.mutable_staging()->set_folder(job.staging_folder().empty() ? standard.native() : job.staging_folder());

@@ -65,7 +65,8 @@ Error explain(const event::Update& update, const Address& server) {
     return *setback;
   }
   const std::string words = fmt("{} {} {}", update.reason, update.state, update.message);
-  const Meaning& meaning = *std::ranges::find_if(meanings, [&](const Meaning& one) { return words.contains(one.mark); });
+  const Meaning& meaning =
+      *std::ranges::find_if(meanings, [&](const Meaning& one) { return words.contains(one.mark); });
   // A memory kill goes on for a page of statistics.
   const std::string_view detail = trim(std::string_view(update.message).substr(0, update.message.find('\n')));
   return {fmt("{}{}{}", meaning.what, detail.empty() ? "" : ": ", detail), std::string(meaning.hint)};

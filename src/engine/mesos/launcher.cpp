@@ -28,9 +28,9 @@ void put_first(const Address& leader, Facts& facts) {
 }
 
 std::string describe_request(const Job& job, const Facts& facts) {
-  std::string text = fmt("a framework `{}` at {}, in role `{}`, with tasks as user {}{}\n", facts.name(),
-                         facts.masters(0), facts.role(), facts.user(),
-                         facts.uses_gpu_agents() ? ", and with GPU_RESOURCES" : "");
+  std::string text =
+      fmt("a framework `{}` at {}, in role `{}`, with tasks as user {}{}\n", facts.name(), facts.masters(0),
+          facts.role(), facts.user(), facts.uses_gpu_agents() ? ", and with GPU_RESOURCES" : "");
   text += fmt("its coordinator on this machine, which the agents reach as {}\n", facts.address());
   const Gang gang(job);
   for (uint32_t slot = 0; slot < gang.slots.size(); ++slot) {
@@ -65,7 +65,8 @@ class MesosLauncher final : public DetachedLauncher {
       for (const Agent& agent : *agents) nodes.push_back(agent.address);
     } else {
       facts.set_uses_gpu_agents(facts.gpus() > 0 || !job.hosts().empty());
-      plan.warnings.push_back(fmt("could not check that the Mesos agents can hold the job: {}", agents.error().message));
+      plan.warnings.push_back(
+          fmt("could not check that the Mesos agents can hold the job: {}", agents.error().message));
     }
     if (facts.address().empty()) facts.set_address(bootstrap::own_address(leader, nodes));
     job.set_engine_facts(facts.SerializeAsString());

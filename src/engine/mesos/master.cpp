@@ -25,7 +25,8 @@ Result<Socket> connect(const Address& master) {
 
 // Mesos writes "//host:port/path"; its manual shows "host:port", and a proxy may add the scheme.
 Result<Address> leader_in(std::string_view location) {
-  if (const size_t slashes = location.find("//"); slashes != std::string_view::npos) location.remove_prefix(slashes + 2);
+  if (const size_t slashes = location.find("//"); slashes != std::string_view::npos)
+    location.remove_prefix(slashes + 2);
   return Address::parse(location.substr(0, location.find('/')));
 }
 
@@ -63,11 +64,13 @@ Failure Masters::refusal(const Address& master, const HttpResponse& reply) const
                 fmt("Correct the principal or the secret in {}.", facts_.credential_file()));
   }
   if (reply.status == 401) {
-    return fail(who + " wants a credential",
-                "Put `PRINCIPAL SECRET` in a file, and name it in MESOS_CREDENTIAL or --engine-option credential=FILE.");
+    return fail(
+        who + " wants a credential",
+        "Put `PRINCIPAL SECRET` in a file, and name it in MESOS_CREDENTIAL or --engine-option credential=FILE.");
   }
   const bool may_pass = reply.status == 307 || reply.status >= 500;
-  const std::string_view said = trim(std::string_view(reply.body).substr(0, std::min(reply.body.find('\n'), longest_quote)));
+  const std::string_view said =
+      trim(std::string_view(reply.body).substr(0, std::min(reply.body.find('\n'), longest_quote)));
   return fail(may_pass ? Error::Kind::unreachable : Error::Kind::failed,
               fmt("{} answered {}{}{}", who, reply.status, said.empty() ? "" : ": ", said));
 }

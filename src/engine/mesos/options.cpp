@@ -17,7 +17,9 @@ constexpr auto master_hint = "Give each master as HOST[:PORT], with commas betwe
 constexpr auto credential_hint = "Put `PRINCIPAL SECRET` in a file, and name it with --engine-option credential=FILE.";
 
 bool is_host(std::string_view text) {
-  const auto is_fit = [](unsigned char letter) { return std::isalnum(letter) != 0 || std::string_view(".-_:").contains(letter); };
+  const auto is_fit = [](unsigned char letter) {
+    return std::isalnum(letter) != 0 || std::string_view(".-_:").contains(letter);
+  };
   return !text.empty() && std::ranges::all_of(text, is_fit);
 }
 

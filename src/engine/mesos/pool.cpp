@@ -109,7 +109,7 @@ class MesosPool final : public Pool {
     for (Duration pause = first_pause; !stop.stop_requested(); pause = std::min(2 * pause, longest_pause)) {
       const auto heard = listen(stop);
       if (stop.stop_requested()) return;
-      if (heard.error().kind != Error::Kind::unreachable) return events_.failed(heard.error());
+      if (heard.error().kind != Error::Kind::unreachable) return give_up(heard.error());
       if (subscription_) pause = first_pause;
       change([&] {
         subscription_.reset();
@@ -118,6 +118,13 @@ class MesosPool final : public Pool {
       });
       sleep_unless_stopped(pause, stop);
     }
+  }
+
+  void give_up(const Error& error) {
+    const std::lock_guard lock(mutex_);
+    events_.failed(error);
+    if (error.kind != Error::Kind::absent) return;
+    for (const auto& [id, claim] : claims_) events_.lost(id, {"its task ended with the framework"});
   }
 
   // Returns only with an error, or once stopped.

@@ -68,7 +68,7 @@ Result<RecordStream> RecordStream::open(Socket socket, const HttpRequest& reques
 }
 
 Result<std::string> RecordStream::next() {
-  for (std::string& body = state_->body();; ) {
+  for (std::string& body = state_->body();;) {
     if (const size_t feed = body.find('\n'); feed != std::string::npos || body.size() > longest_length) {
       const auto length = parse_number<size_t>(std::string_view(body).substr(0, std::min(feed, longest_length)));
       if (!length || *length > largest_record || feed > longest_length) return state_->broken("is not RecordIO");

@@ -93,8 +93,11 @@ Result<Event> decode_event(std::string_view record) {
   }
   if (type == "UPDATE") {
     const Node status = details["status"];
-    return event::Update{{status["task_id"].id(), status["agent_id"].id()}, status["state"].text(),
-                         status["reason"].text(), status["message"].text(), status["uuid"].text()};
+    return event::Update{{status["task_id"].id(), status["agent_id"].id()},
+                         status["state"].text(),
+                         status["reason"].text(),
+                         status["message"].text(),
+                         status["uuid"].text()};
   }
   if (type == "OFFERS") return offers_in(details["offers"]);
   if (type == "RESCIND") return event::Rescind{details["offer_id"].id()};

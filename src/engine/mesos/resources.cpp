@@ -42,7 +42,8 @@ int64_t Amounts::count(const Amounts& part) const {
 std::string Amounts::describe() const {
   const std::string cores = count_of(cpus / whole, "core");
   const std::string size = format_size(memory / whole * mebibyte);
-  return gpus < whole ? fmt("{} and {}", cores, size) : fmt("{}, {} and {}", cores, size, count_of(gpus / whole, "GPU"));
+  return gpus < whole ? fmt("{} and {}", cores, size)
+                      : fmt("{}, {} and {}", cores, size, count_of(gpus / whole, "GPU"));
 }
 
 Amounts& Amounts::operator+=(const Amounts& other) {

@@ -48,7 +48,8 @@ TEST(MesosOptions, ASecretIsRefusedAndNotRepeated) {
 }
 
 TEST(MesosCredential, IsReadAsPeopleSaveIt) {
-  for (const char* text : {"me a b", "\xEF\xBB\xBFme\ta b\r\n\r\n", "{\r\n\"principal\": \"me\", \"secret\": \"a b\"}\n"}) {
+  for (const char* text :
+       {"me a b", "\xEF\xBB\xBFme\ta b\r\n\r\n", "{\r\n\"principal\": \"me\", \"secret\": \"a b\"}\n"}) {
     const Credential credential = decode_credential(text).value();
     EXPECT_EQ(credential.principal + ":" + credential.secret, "me:a b");
   }

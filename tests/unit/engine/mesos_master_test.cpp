@@ -92,7 +92,8 @@ TEST(MesosRecordStream, RefusesWhatIsNoLength) {
 
 TEST(MesosDiagnostics, OnlyAStolenTokenOrAnInvalidTaskDoomsTheJob) {
   const event::Update stolen{.state = "TASK_FAILED", .message = "Command exited with status 77"};
-  const event::Update killed{{}, "TASK_FAILED", "REASON_CONTAINER_LIMITATION_MEMORY", "Memory limit exceeded\n\ncache 0"};
+  const event::Update killed{
+      {}, "TASK_FAILED", "REASON_CONTAINER_LIMITATION_MEMORY", "Memory limit exceeded\n\ncache 0"};
 
   EXPECT_TRUE(dooms_job(stolen));
   EXPECT_THAT(explain(stolen, {}).message, HasSubstr("already used the node's token"));

@@ -55,3 +55,4 @@ def _build(folder: Path, library: Path) -> None:
     (folder / "mesos-containerizer").hardlink_to(folder / "mesos-daemon")
     for name in STAND_INS:
         shutil.copy(HERE / name, folder)
+    shutil.copy("/usr/lib/x86_64-linux-gnu/libffi.so.8", folder)  # For their curl: the nodes lack it.
