@@ -19,12 +19,14 @@ class Node:
     """A mount namespace without the client's files, any Python, or the other nodes' files.
 
     `folder` is the node's disk. It has the same path inside and outside, and holds the node's /tmp and /var/tmp.
+    `kept` are those of PYTHON_LIBRARIES that its own programs need.
     """
 
-    def __init__(self, cluster: Path, name: str) -> None:
+    def __init__(self, cluster: Path, name: str, kept: Sequence[str] = ()) -> None:
         self.name = name
         self.folder = cluster / "nodes" / name
         self._cluster = cluster
+        self._masked = [library for library in PYTHON_LIBRARIES if library not in kept]
 
     def enter(self, command: Sequence[Word], visible: Sequence[Path]) -> list[Word]:
         """Sets up the node, and gives the command that runs `command` on it with the `visible` folders in place."""
@@ -51,7 +53,7 @@ class Node:
     def _mask_usr(self) -> Path:
         """An overlay layer that deletes the system's Pythons. Covering a file would leave its name to be found."""
         tests = ["-path", "*/bin/python*", "-o", "-path", "*/lib/python*"]
-        tests += [word for library in PYTHON_LIBRARIES for word in ("-o", "-name", library)]
+        tests += [word for library in self._masked for word in ("-o", "-name", library)]
         unreadable = ["-type", "d", "!", "-readable", "-prune"]
         found = output("find", "/usr", "-maxdepth", "6", *unreadable, "-o", "(", *tests, ")", "-prune", "-print")
         mask = self.folder / "mask"
