@@ -6,6 +6,8 @@
 namespace muster {
 namespace {
 
+using Ask = std::function<Result<std::string>(const HttpRequest&)>;
+
 constexpr Duration patience = std::chrono::minutes(2);
 
 Result<std::optional<Store::Range>> range_of(const HttpRequest& request) {
@@ -31,6 +33,56 @@ Result<std::string> listing_of(Store& store, const std::string& folder) {
   return listing.SerializeAsString();
 }
 
+class ServedStore final : public Store {
+ public:
+  ServedStore(Ask ask, std::string location) : ask_(std::move(ask)), location_(std::move(location)) {}
+
+  Result<> put(const std::string& name, std::string_view data) override {
+    TRY(ask_({.method = "PUT", .target = "/" + name, .body = data}));
+    return {};
+  }
+
+  Result<std::string> get(const std::string& name, std::optional<Range> range) override {
+    HttpRequest request{.target = "/" + name};
+    if (range && range->length == 0) return "";
+    if (range) request.headers["range"] = fmt("bytes={}-{}", range->offset, range->offset + range->length - 1);
+    return ask_(request);
+  }
+
+  Result<std::vector<Entry>> list(const std::string& folder) override {
+    ServedListing listing;
+    if (!listing.ParseFromString(TRY(ask_({.target = "/" + folder + "/"})))) return fail("staging sent a bad listing");
+    std::vector<Entry> entries;
+    for (const auto& entry : listing.entries()) {
+      entries.push_back({entry.name(), entry.size(), Duration(entry.modified_ms()), entry.is_folder()});
+    }
+    return entries;
+  }
+
+  Result<> remove(const std::string& name) override {
+    TRY(ask_({.method = "DELETE", .target = "/" + name}));
+    return {};
+  }
+
+  std::string location() const override { return location_; }
+
+ private:
+  Ask ask_;
+  std::string location_;
+};
+
+Result<std::string> ask_server(const Address& server, const Tls& tls, const HttpRequest& request) {
+  Socket socket = TRY(Socket::connect(server, patience));
+  TRY(socket.start_tls(tls.context()));
+  HttpResponse response = TRY(http_exchange(socket, request));
+  if (response.status < 300) return std::move(response.body);
+  const size_t end = response.body.rfind('\n');
+  return fail(response.status == 404 ? Error::Kind::absent : Error::Kind::failed, response.body.substr(0, end),
+              response.body.substr(end + 1));
+}
+
+}  // namespace
+
 Result<std::string> carry_out(Store& store, const HttpRequest& request) {
   const std::string name = request.target.substr(1);
   if (request.method == "GET")
@@ -40,56 +92,6 @@ Result<std::string> carry_out(Store& store, const HttpRequest& request) {
   return "";
 }
 
-class ServedStore final : public Store {
- public:
-  ServedStore(Address server, Tls tls) : server_(std::move(server)), tls_(std::move(tls)) {}
-
-  Result<> put(const std::string& name, std::string_view data) override {
-    TRY(ask({.method = "PUT", .target = "/" + name, .body = data}));
-    return {};
-  }
-
-  Result<std::string> get(const std::string& name, std::optional<Range> range) override {
-    HttpRequest request{.target = "/" + name};
-    if (range && range->length == 0) return "";
-    if (range) request.headers["Range"] = fmt("bytes={}-{}", range->offset, range->offset + range->length - 1);
-    return ask(request);
-  }
-
-  Result<std::vector<Entry>> list(const std::string& folder) override {
-    ServedListing listing;
-    if (!listing.ParseFromString(TRY(ask({.target = "/" + folder + "/"})))) return fail("staging sent a bad listing");
-    std::vector<Entry> entries;
-    for (const auto& entry : listing.entries()) {
-      entries.push_back({entry.name(), entry.size(), Duration(entry.modified_ms()), entry.is_folder()});
-    }
-    return entries;
-  }
-
-  Result<> remove(const std::string& name) override {
-    TRY(ask({.method = "DELETE", .target = "/" + name}));
-    return {};
-  }
-
-  std::string location() const override { return fmt("staging at {}", server_.text()); }
-
- private:
-  Result<std::string> ask(const HttpRequest& request) const {
-    Socket socket = TRY(Socket::connect(server_, patience));
-    TRY(socket.start_tls(tls_.context()));
-    HttpResponse response = TRY(http_exchange(socket, request));
-    if (response.status < 300) return std::move(response.body);
-    const size_t end = response.body.rfind('\n');
-    return fail(response.status == 404 ? Error::Kind::absent : Error::Kind::failed, response.body.substr(0, end),
-                response.body.substr(end + 1));
-  }
-
-  Address server_;
-  Tls tls_;
-};
-
-}  // namespace
-
 HttpResponse serve_store(Store& store, const HttpRequest& request) {
   auto body = carry_out(store, request);
   if (body) return {.status = 200, .body = *std::move(body)};
@@ -97,7 +99,12 @@ HttpResponse serve_store(Store& store, const HttpRequest& request) {
 }
 
 std::unique_ptr<Store> open_served_store(Address server, Tls tls) {
-  return std::make_unique<ServedStore>(std::move(server), std::move(tls));
+  const std::string location = fmt("staging at {}", server.text());
+  return open_store_through(std::bind_front(ask_server, std::move(server), std::move(tls)), location);
+}
+
+std::unique_ptr<Store> open_store_through(Ask ask, std::string location) {
+  return std::make_unique<ServedStore>(std::move(ask), std::move(location));
 }
 
 }  // namespace muster

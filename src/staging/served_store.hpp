@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 
 #include "base/http.hpp"
@@ -12,5 +13,10 @@ namespace muster {
 HttpResponse serve_store(Store& store, const HttpRequest& request);
 
 std::unique_ptr<Store> open_served_store(Address server, Tls tls);
+
+// The same two ends, for another way of carrying the requests.
+Result<std::string> carry_out(Store& store, const HttpRequest& request);
+std::unique_ptr<Store> open_store_through(std::function<Result<std::string>(const HttpRequest&)> ask,
+                                          std::string location);
 
 }  // namespace muster
