@@ -4,9 +4,10 @@ import shutil
 import sys
 from pathlib import Path
 
+from tools import conda
 from tools.cache import cached
 from tools.paths import VENV
-from tools.shell import output, require
+from tools.shell import output
 
 TORCH_PACKAGES = ("python=3.14", "pytorch-cpu", "numpy", "pip")
 
@@ -31,9 +32,7 @@ def torch_python() -> Path:
     """The interpreter of a conda prefix with PyTorch."""
 
     def install(prefix: Path) -> None:
-        micromamba = require("micromamba", "it from https://mamba.readthedocs.io")
-        channel = ["--override-channels", "--channel", "conda-forge"]
-        output(micromamba, "create", "--yes", "--prefix", prefix, *channel, *TORCH_PACKAGES)
+        conda.create(prefix, *TORCH_PACKAGES)
         # Only its digits are used, and they need none of its dependencies.
         output(prefix / "bin/python", "-m", "pip", "install", "--no-deps", "mlxtend")
 
