@@ -1,5 +1,7 @@
 #include "agent/agent.hpp"
 
+#include <unistd.h>
+
 #include <csignal>
 #include <thread>
 
@@ -11,6 +13,7 @@
 #include "agent/workspace.hpp"
 #include "coordinator/diagnosis.hpp"
 #include "job/frameworks.hpp"
+#include "job/shared_disks.hpp"
 #include "staging/job_files.hpp"
 #include "staging/staging.hpp"
 
@@ -33,18 +36,29 @@ class Agent {
 
   // Returns why it cannot go on.
   Error run() {
-    const Loop::Watch orphaned = loop_.on_signal(SIGTERM, [this] { ending_ = Error{"the agent was told to end"}; });
+    const Loop::Callback end = [this] { ending_ = Error{"the agent was told to end"}; };
+    const std::array watches{loop_.on_signal(SIGHUP, end),
+                             loop_.on_signal(SIGTERM, arrival_.sigterm_warns ? [this] { take_warning(); } : end),
+                             arrival_.sigterm_warns ? loop_.on_readable(STDIN_FILENO, end) : nullptr};
     loop_.run_until([this] { return ending_.has_value(); });
     return *ending_;
   }
 
  private:
+  void take_warning() {
+    evicted_ = true;
+    if (tasks_) tasks_->count_as_asked();
+    reconcile();
+  }
+
   void receive(const ToAgent& message) {
     if (message.has_welcome() && !gang_) {
       job_ = message.welcome().job();
       slot_ = message.welcome().slot();
       gang_.emplace(job_);
-      staging_ = open_staging(job_.staging(), coordinator_, tls_);
+      saved_before_ = message.welcome().saved_before();
+      const bool is_shared = job_.staging().has_folder() && SharedDisks(job_, false).holds(job_.staging().folder());
+      staging_ = is_shared ? open_staging(job_.staging()) : open_staging(job_.staging(), coordinator_, tls_);
       if (job_.layout() == Job::IN_PLACE) prepare({});
     } else if (message.has_shipment()) {
       pending_.update(message.shipment());
@@ -70,6 +84,7 @@ class Agent {
       report_.set_stage(std::max(report_.stage(), Report::STOPPED));
     if (goal == Orders::SAVE) save();
     if (trouble_) *report_.mutable_trouble() = cause_from(*trouble_);
+    report_.set_evicted(evicted_);
     uplink_.report(report_);
   }
 
@@ -83,7 +98,8 @@ class Agent {
     if (fetcher_.joinable()) return;
     fetcher_ = std::jthread([this, shipment](const std::stop_token& stop) {
       const Supply supply{staging_.get(), [&](const std::string& pack) { return pending_.await(pack, stop); }, stop};
-      auto prepared = std::make_shared<Result<Workspace>>(prepare_workspace(job_, shipment, supply, arrival_));
+      auto prepared =
+          std::make_shared<Result<Workspace>>(prepare_workspace(job_, shipment, saved_before_, supply, arrival_));
       loop_.post([this, prepared] {
         if (!saver_.joinable() && check(*prepared)) workspace_ = *std::move(*prepared);
         reconcile();
@@ -93,7 +109,7 @@ class Agent {
 
   Result<> get_ready() {
     // New ports for each attempt: the old ones may linger, and a stale peer may still dial them.
-    ports_ = TRY(reserve_ports(gang_->slots[slot_].tasks.size() + framework_ports));
+    ports_ = TRY(reserve_ports(gang_->slots[slot_].tasks.size() + framework_ports, arrival_.ports));
     for (const auto& port : ports_) report_.add_ports(port.number);
     report_.set_stage(Report::READY);
     return {};
@@ -144,11 +160,13 @@ class Agent {
 
   Job job_;
   uint32_t slot_ = 0;
+  BundleRef saved_before_;
   std::optional<Gang> gang_;
   std::unique_ptr<Store> staging_;
   PendingPacks pending_;
   std::optional<Workspace> workspace_;
   std::optional<Error> trouble_;
+  bool evicted_ = false;
 
   Orders orders_;
   Report report_;
@@ -166,7 +184,7 @@ Result<int> run_agent(const Engine& engine, void (*complain)(const Error&)) {
   if (!ticket.ParseFromString(arrival.ticket)) return fail("the ticket is damaged");
   Address coordinator = TRY(Address::parse(ticket.coordinator()));
   if (!arrival.coordinator_host.empty()) coordinator.host = arrival.coordinator_host;
-  return run_guarded(arrival.scratch, [&] {
+  return run_guarded(arrival.scratch, arrival.sigterm_warns, [&] {
     auto log_file = Spool::unnamed_file(arrival.scratch);
     if (!log_file) {
       complain(log_file.error());

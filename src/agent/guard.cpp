@@ -24,7 +24,7 @@ void leave_nothing(const Path& scratch, int code) {
   ::_exit(code);
 }
 
-Result<int> run_guarded(const Path& scratch, const std::function<int()>& work) {
+Result<int> run_guarded(const Path& scratch, bool outlives_sigterm, const std::function<int()>& work) {
   sigset_t awaited;
   ::sigemptyset(&awaited);
   for (const int signal : {SIGTERM, SIGINT, SIGHUP, SIGCHLD}) ::sigaddset(&awaited, signal);
@@ -37,7 +37,7 @@ Result<int> run_guarded(const Path& scratch, const std::function<int()>& work) {
   if (child < 0) return fail_errno("start", "the agent");
   if (child == 0) {
     ::setpgid(0, 0);
-    ::prctl(PR_SET_PDEATHSIG, SIGTERM);
+    ::prctl(PR_SET_PDEATHSIG, SIGHUP);
     ::sigprocmask(SIG_UNBLOCK, &awaited, nullptr);
     adopt_orphans();
     leave_nothing(scratch, ::getppid() == guard ? work() : 0);
@@ -47,6 +47,7 @@ Result<int> run_guarded(const Path& scratch, const std::function<int()>& work) {
   int signal = SIGCHLD;
   while (::waitpid(child, &status, signal == SIGCHLD ? WNOHANG : 0) != child) {
     ::sigwait(&awaited, &signal);
+    if (signal == SIGTERM && outlives_sigterm) signal = SIGCHLD;
     if (signal != SIGCHLD) ::kill(child, SIGKILL);
   }
   clean_up(scratch);

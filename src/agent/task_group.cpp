@@ -123,11 +123,11 @@ void TaskGroup::finish(Running& task) {
   handlers_.exited(exit);
 }
 
-void TaskGroup::ask_to_stop() {
+void TaskGroup::stop_with(int signal) {
   for (Running& task : running_) {
     if (task.lingering || task.exit.stopped() || task.exit.has_reason()) continue;
     task.exit.set_stopped(true);
-    ::kill(task.process, SIGTERM);
+    ::kill(task.process, signal);
   }
 }
 

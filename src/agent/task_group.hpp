@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <csignal>
 #include <list>
 
 #include "agent/line_splitter.hpp"
@@ -24,7 +25,9 @@ class TaskGroup {
   void start(uint32_t task, Command command, uint64_t memory_limit);
 
   // Only each task's main process is asked, so that its data loaders live while it saves.
-  void ask_to_stop();
+  void ask_to_stop() { stop_with(SIGTERM); }
+  // The engine has asked them itself, and a second signal could break into their saving.
+  void count_as_asked() { stop_with(0); }
   void kill();
 
   bool is_empty() const { return running_.empty(); }
@@ -46,6 +49,7 @@ class TaskGroup {
   Result<> launch(Running& task, Command command);
   bool read(Running& task, Log::Line::Kind kind);
   LineSplitter::Take collect(Running& task, Log::Line::Kind kind, Log& log);
+  void stop_with(int signal);
   void reap();
   void finish_if_silent(Running& task);
   void finish(Running& task);

@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include "agent/modules.hpp"
 #include "base/parallel.hpp"
 #include "bundle/python/environment.hpp"
 #include "bundle/upload.hpp"
@@ -21,6 +22,24 @@ Result<> make_link(const Placement& placement, const Path& folder) {
   return {};
 }
 
+Result<> check_shared(const Path& path) {
+  if (::access(path.c_str(), F_OK) == 0 || errno != ENOENT) return {};
+  return fail(fmt("{} was taken to be on a shared disk, but this node does not see it", path.native()),
+              "Give --shared only for folders that all the nodes mount, and --ship if they lack your network disks.");
+}
+
+// Replaces what has the same name, except that folders merge.
+Result<> move_over(const Path& from, const Path& to) {
+  const auto is_real_folder = [](const Path& path) { return is_folder(path) && !std::filesystem::is_symlink(path); };
+  if (is_real_folder(from) && is_real_folder(to)) {
+    for (const auto& name : TRY(list_folder(from))) TRY(move_over(from / name, to / name));
+    return {};
+  }
+  TRY(remove_tree(to));
+  if (::rename(from.c_str(), to.c_str()) != 0) return fail_errno("restore", to.native());
+  return {};
+}
+
 Result<Listing> fill_folder(const Job& job, const Shipment& shipment, const Supply& supply, const Path& folder) {
   TRY(copy_bundle(shipment.code(), supply, folder));
   for (const Placement& mount : job.mounts()) {
@@ -29,7 +48,10 @@ Result<Listing> fill_folder(const Job& job, const Shipment& shipment, const Supp
     }
     TRY(make_link(mount, folder));
   }
-  for (const Placement& link : shipment.links()) TRY(make_link(link, folder));
+  for (const Placement& link : shipment.links()) {
+    if (job.layout() == Job::SHIPPED) TRY(check_shared(link.source()));
+    TRY(make_link(link, folder));
+  }
   Listing listing;
   TRY(add_tree(listing, folder, ""));
   return listing;
@@ -45,6 +67,7 @@ Result<Variables> inherited_variables(const Job& job, const Arrival& arrival) {
     TRY(make_folders(variables["HOME"]));
   }
   for (const Variable& given : job.variables()) variables[given.name()] = given.value();
+  TRY(load_modules(job, variables));
   return variables;
 }
 
@@ -66,15 +89,18 @@ Result<Path> activate(const Job& job, const Shipment& shipment, const Arrival& a
     }
     return interpreter;
   }
+  if (shipment.has_python()) TRY(check_shared(job.python()));
   if (!job.python().empty()) TRY(activate_in_place(job.python(), variables));
+  activate_working_folder(shipment.python(), workspace.command.folder, variables);
+  activate_shared_sources(shipment.python(), variables);
   if (!job.python().empty() || job.needs_interpreter()) TRY(write_startup_shim(arrival.scratch, variables));
   return job.python().empty() ? "python3" : job.python();
 }
 
 }  // namespace
 
-Result<Workspace> prepare_workspace(const Job& job, const Shipment& shipment, const Supply& supply,
-                                    const Arrival& arrival) {
+Result<Workspace> prepare_workspace(const Job& job, const Shipment& shipment, const BundleRef& saved_before,
+                                    const Supply& supply, const Arrival& arrival) {
   Workspace workspace;
   Command& command = workspace.command;
   command.folder = job.layout() == Job::IN_PLACE ? Path(job.folder()) : arrival.scratch / "work";
@@ -83,6 +109,10 @@ Result<Workspace> prepare_workspace(const Job& job, const Shipment& shipment, co
   const auto fetch = [&](size_t part, unsigned /*thread*/) -> Result<> {
     if (part == 0) {
       workspace.before = TRY(fill_folder(job, shipment, supply, command.folder));
+      if (saved_before.tree().empty()) return {};
+      // After the listing, so that these are results again.
+      TRY(copy_bundle(saved_before, supply, arrival.scratch / "saved"));
+      TRY(move_over(arrival.scratch / "saved", command.folder));
     } else {
       const NodeCache cache = TRY(NodeCache::open(cache_folder(job, arrival)));
       workspace.environment = TRY(cache.obtain(shipment.environment(), supply));

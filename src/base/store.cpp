@@ -17,7 +17,10 @@ Result<> FolderStore::put(const std::string& name, std::string_view data) {
 
 Result<std::string> FolderStore::get(const std::string& name, std::optional<Range> range) {
   const Path path = TRY(path_of(name));
-  const Fd file = TRY(open_file(path, O_RDONLY));
+  auto opened = open_file(path, O_RDONLY);
+  // NFS remembers for up to a minute that a name was missing, unless its folder is opened.
+  if (is_absent(opened) && open_file(path.parent_path(), O_RDONLY)) opened = open_file(path, O_RDONLY);
+  const Fd file = TRY(std::move(opened));
   struct stat status{};
   if (::fstat(file.get(), &status) != 0) return fail_errno("read", path.native());
   const uint64_t size = status.st_size;

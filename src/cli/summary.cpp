@@ -34,6 +34,7 @@ void add_shipping_rows(const Draft& draft, Rows& rows) {
   for (const LeftOut& item : draft.code.left_out) {
     if (!item.routine) rows.push_back({"left out", fmt("{} ({})", item.path, item.reason)});
   }
+  for (const Placement& link : draft.links) rows.push_back({"linked", link.destination()});
   for (const Placement& file : draft.job.files())
     rows.push_back({"file", fmt("{} as {}", file.source(), file.destination())});
   for (const Placement& mount : draft.job.mounts()) {
@@ -90,8 +91,9 @@ std::string describe_job(const Record& record, const Status& status) {
 std::string describe_draft(const Draft& draft) {
   const Job& job = draft.job;
   Rows rows{{"on", job.cluster()}, {"command", describe_command(job)}, {"folder", job.folder()}};
-  if (!job.python().empty())
-    rows.push_back({"python", job.python() + (job.layout() == Job::SHIPPED ? " (shipped)" : "")});
+  const bool ships_python = job.layout() == Job::SHIPPED && !draft.shared_python;
+  if (!job.python().empty()) rows.push_back({"python", job.python() + (ships_python ? " (shipped)" : "")});
+  if (!job.modules().empty()) rows.push_back({"modules", join(job.modules(), " ")});
   for (const Role& role : job.roles()) {
     rows.push_back({role.name(), fmt("{} x {}", role.count(), describe_resources(role.resources()))});
   }

@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include "base/real_path.hpp"
 #include "base/text.hpp"
 #include "client/program.hpp"
 #include "client/records.hpp"
@@ -49,9 +50,43 @@ void note_left_out(Draft& draft) {
   draft.notes.push_back(fmt("not sent: {}; --file PATH sends one", join(named, ", ")));
 }
 
+Result<> share_python(Draft& draft) {
+  const Job& job = draft.job;
+  if (job.python().empty() || !draft.shared.holds(Path(job.python()).parent_path())) return {};
+  const auto is_shared = [&](const Path& path) { return draft.shared.holds(path); };
+  auto [unshared, environment] = TRY(describe_shared_environment(job.python(), job.folder(), is_shared));
+  if (!unshared.empty()) {
+    draft.notes.push_back(fmt(
+        "the environment is shipped, as it needs {}, which is on no shared disk; if the nodes have that, use --shared",
+        unshared.native()));
+    return {};
+  }
+  draft.shared_python = std::move(environment.launch);
+  draft.required.append_range(environment.required);
+  draft.notes.append_range(environment.warnings);
+  return {};
+}
+
+std::vector<Placement> take_links(const Draft& draft, std::vector<LeftOut>& left_out) {
+  const bool frozen = draft.job.layout() == Job::FROZEN;
+  std::vector<Placement> links;
+  std::erase_if(left_out, [&](const LeftOut& item) {
+    const Path source = Path(draft.job.folder()) / item.path;
+    if (item.routine || !(frozen || draft.shared.holds(source))) return false;
+    Placement& link = links.emplace_back();
+    // It may be a link from a folder that the nodes do not see.
+    link.set_source(real_path(source).value_or(source));
+    link.set_destination(item.path);
+    return true;
+  });
+  return links;
+}
+
 }  // namespace
 
-Result<Snapshot> snapshot_code(const Job& job, const std::vector<std::string>& required) {
+Result<Snapshot> snapshot_code(const Draft& draft, const std::vector<std::string>& required,
+                               std::vector<Placement>& links) {
+  const Job& job = draft.job;
   const Path folder = job.folder();
   std::vector<Path> skipped;
   if (job.output_folder() != job.folder()) skipped.emplace_back(job.output_folder());
@@ -61,6 +96,7 @@ Result<Snapshot> snapshot_code(const Job& job, const std::vector<std::string>& r
   }
   Snapshot snapshot = TRY(snapshot_working_folder(folder, required, skipped));
   for (const Placement& file : job.files()) TRY(add_input(snapshot.listing, file.source(), file.destination()));
+  links = take_links(draft, snapshot.left_out);
   return snapshot;
 }
 
@@ -75,7 +111,9 @@ Result<Draft> draft_job(const Settings& flags, std::vector<std::string> words) {
   Launcher::Plan plan = TRY(draft.launcher->prepare(job));
   draft.request = std::move(plan.request);
   draft.notes.append_range(plan.warnings);
-  if (job.layout() != Job::IN_PLACE) draft.code = TRY(snapshot_code(job, draft.required));
+  draft.shared = SharedDisks(job, plan.shares_network_disks && !settings.is_on("ship"));
+  if (job.layout() == Job::SHIPPED) TRY(share_python(draft));
+  if (job.layout() != Job::IN_PLACE) draft.code = TRY(snapshot_code(draft, draft.required, draft.links));
   if (job.layout() == Job::SHIPPED) note_left_out(draft);
   return draft;
 }

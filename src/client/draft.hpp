@@ -1,8 +1,10 @@
 #pragma once
 
+#include "bundle/python/environment.hpp"
 #include "bundle/working_folder.hpp"
 #include "engine/engine.hpp"
 #include "job/settings.hpp"
+#include "job/shared_disks.hpp"
 
 namespace muster {
 
@@ -11,15 +13,19 @@ struct Draft {
   Job job;
   std::unique_ptr<Launcher> launcher;
   std::string request;
+  SharedDisks shared;
+  std::optional<PythonLaunch> shared_python;  // If the environment is on them, and so is not shipped.
   Snapshot code;
+  std::vector<Placement> links;       // What the snapshot left out, but the tasks reach where it lies.
   std::vector<std::string> required;  // The files that the snapshot had to keep.
   std::vector<std::string> notes;     // For the user, before it starts.
 };
 
 Result<Draft> draft_job(const Settings& flags, std::vector<std::string> words);
 
-// The working folder and the job's input files, as they are to be shipped.
-Result<Snapshot> snapshot_code(const Job& job, const std::vector<std::string>& required);
+// The working folder and the job's input files, as they are to be shipped. Sets `links` to go with them.
+Result<Snapshot> snapshot_code(const Draft& draft, const std::vector<std::string>& required,
+                               std::vector<Placement>& links);
 
 // A job with no program, for the places that the flags and the settings files name.
 Result<Job> describe_cluster(const Settings& flags);

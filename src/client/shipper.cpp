@@ -33,19 +33,17 @@ Result<std::vector<Part>> list_parts(const Draft& draft, const ShippingNews& new
   const Job& job = draft.job;
   std::vector<Part> parts;
   parts.emplace_back(area::code, draft.code.listing);
-  for (const LeftOut& item : draft.code.left_out) {
-    if (job.layout() != Job::FROZEN || item.routine) continue;
-    Placement& link = *shipment.add_links();
-    link.set_source(Path(job.folder()) / item.path);
-    link.set_destination(item.path);
-  }
-  if (job.layout() != Job::SHIPPED || job.python().empty()) return parts;
+  shipment.mutable_links()->Assign(draft.links.begin(), draft.links.end());
+  if (draft.shared_python) *shipment.mutable_python() = *draft.shared_python;
+  if (job.layout() != Job::SHIPPED || job.python().empty() || draft.shared_python) return parts;
 
   PythonEnvironment python = TRY(describe_environment(job.python(), job.folder()));
   std::ranges::for_each(python.warnings, news.noted);
   if (!python.required.empty()) {
     python.required.append_range(draft.required);
-    Snapshot wider = TRY(snapshot_code(job, python.required));
+    std::vector<Placement> links;
+    Snapshot wider = TRY(snapshot_code(draft, python.required, links));
+    shipment.mutable_links()->Assign(links.begin(), links.end());
     note_sent_after_all(draft.code, wider, news);
     parts.front().listing = std::move(wider.listing);
   }

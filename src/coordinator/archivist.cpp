@@ -13,4 +13,17 @@ Result<> Archivist::catch_up() {
   return {};
 }
 
+Result<Status> recall(const JobFiles& files, uint32_t earlier_runs, Spool& spool) {
+  Result<> copied;
+  TRY(files.read_log(0, [&](const LogStretch& stretch) {
+    if (copied) copied = spool.append_frames(stretch.frames());
+  }));
+  TRY(copied);
+  auto before = files.interruption();
+  // A coordinator that went down with its node left no word.
+  if (is_absent(before)) before = Status{};
+  if (before) before->set_attempt(std::max(before->attempt(), earlier_runs));
+  return before;
+}
+
 }  // namespace muster

@@ -20,4 +20,7 @@ class Archivist {
   uint64_t archived_ = 0;
 };
 
+// For a job that the engine has started again: puts its log so far in the empty `spool`, and returns how it stood.
+Result<Status> recall(const JobFiles& files, uint32_t earlier_runs, Spool& spool);
+
 }  // namespace muster

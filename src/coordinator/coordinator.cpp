@@ -38,23 +38,34 @@ class Coordinator {
   Coordinator(Ticket ticket, std::unique_ptr<Pool> pool, Fd log_file)
       : ticket_(std::move(ticket)), pool_(std::move(pool)), spool_(std::move(log_file)) {}
 
-  Result<> run(const Engine& engine) {
-    const Listener listener = TRY(listen(loop_, tls_,
-                                         {.loopback_only = !engine.remote,
-                                          .linked = [this](auto link) { admit(std::move(link)); },
-                                          .answer = [this](const HttpRequest& request) { return answer(request); }}));
-    const Loop::Watch terminated = loop_.on_signal(SIGTERM, [this] { handle(event::StopAsked{.at_once = true}); });
+  Result<> run(const Engine& engine, const Arrival& arrival) {
+    if (arrival.earlier_runs > 0) TRY(resume(arrival.earlier_runs));
+    Listener listener = TRY(listen(loop_, tls_,
+                                   {.loopback_only = !engine.remote,
+                                    .linked = [this](auto link) { admit(std::move(link)); },
+                                    .answer = [this](const HttpRequest& request) { return answer(request); }}));
+    const Loop::Watch terminated = loop_.on_signal(SIGTERM, [&] {
+      handle(arrival.sigterm_warns ? Event(event::Evicted{pool_->notice()}) : event::StopAsked{.at_once = true});
+    });
     address_ = {TRY(pool_->open(listener.port, pool_events())), listener.port};
     handle(event::Tick{});
     {
       const std::jthread clerk([this](const std::stop_token& stop) { tend_staging(stop); });
       loop_.run_until([this] { return supervisor_.has_ended(); });
     }
+    if (supervisor_.is_interrupted()) listener = {};
     return finish();
   }
 
  private:
   const Job& job() const { return ticket_.job(); }
+
+  Result<> resume(uint32_t earlier_runs) {
+    const Status before = TRY(recall(files_, earlier_runs, spool_));
+    supervisor_ = Supervisor(job(), steady_time(), before);
+    note(fmt("the cluster has started the job again, as attempt {}", supervisor_.orders().attempt()));
+    return {};
+  }
 
   HttpResponse answer(const HttpRequest& request) {
     return job().staging().has_folder() ? serve_store(*staging_, request) : HttpResponse{.status = 404};
@@ -65,6 +76,7 @@ class Coordinator {
     return {.granted = [=](AllocationId id, std::string host) { post(event::Granted{id, std::move(host)}); },
             .lost = [=](AllocationId id, Error reason) { post(event::Lost{id, std::move(reason)}); },
             .waiting = [=](std::string reason) { post(event::Waiting{std::move(reason)}); },
+            .warned = [=](Error reason) { post(event::OutOfTime{std::move(reason)}); },
             .failed = [=](const Error& error) { post(event::Fault{cause_from(error)}); }};
   }
 
@@ -90,6 +102,12 @@ class Coordinator {
     status.set_ended_ms(unix_time().count());
     const auto recorded = archivist_.catch_up();
     if (!recorded) note(fmt("the log is not kept: {}", recorded.error().message));
+    if (supervisor_.is_interrupted()) {
+      // Only the engine knows whether this is the end, so clients go back to asking it.
+      peers_.clear();
+      TRY(files_.put_interruption(status));
+      return pool_->close(Pool::Ending::interrupted, status.cause().message());
+    }
     const auto published = files_.put_status(status);
     const auto closed = pool_->close(ending_of(status), status.cause().message());
     last_status_ = status;
@@ -210,6 +228,7 @@ class Coordinator {
     *message.mutable_welcome()->mutable_job() = job();
     message.mutable_welcome()->set_slot(*slot);
     message.mutable_welcome()->set_log_offset(log_received_[id]);
+    *message.mutable_welcome()->mutable_saved_before() = supervisor_.saved_before(*slot);
     peer.link->send(message.SerializeAsString());
     if (shipment_.has_shipment()) peer.link->send(shipment_.SerializeAsString());
     peer.link->send(orders().SerializeAsString());
@@ -260,7 +279,7 @@ Result<> run_coordinator(const Engine& engine) {
   // It can stay behind on NFS, while the file is open.
   std::ignore = remove_tree(arrival.scratch);
   auto pool = TRY(engine.make_pool(ticket.job(), arrival));
-  return Coordinator(std::move(ticket), std::move(pool), std::move(log_file)).run(engine);
+  return Coordinator(std::move(ticket), std::move(pool), std::move(log_file)).run(engine, arrival);
 }
 
 }  // namespace muster

@@ -23,6 +23,13 @@ struct Lost {
 struct Waiting {
   std::string reason;
 };
+struct OutOfTime {
+  Error reason;
+};
+// It is taking its nodes back, and may start the job again later.
+struct Evicted {
+  Duration notice;  // Until it kills.
+};
 
 // From agents. `Parted` is the end of a link, which the agent may mend by joining again.
 struct Joined {
@@ -54,8 +61,9 @@ struct Fault {
 
 }  // namespace event
 
-using Event = std::variant<event::Tick, event::Granted, event::Lost, event::Waiting, event::Joined, event::Parted,
-                           event::Reported, event::Shipped, event::UploaderLeft, event::StopAsked, event::Fault>;
+using Event = std::variant<event::Tick, event::Granted, event::Lost, event::Waiting, event::OutOfTime, event::Evicted,
+                           event::Joined, event::Parted, event::Reported, event::Shipped, event::UploaderLeft,
+                           event::StopAsked, event::Fault>;
 
 namespace action {
 

@@ -4,14 +4,15 @@
 
 namespace muster {
 
-Supervisor::Supervisor(Job job, Duration now)
+Supervisor::Supervisor(Job job, Duration now, Status before)
     : job_(std::move(job)),
       gang_(job_),
+      before_(std::move(before)),
       seats_(gang_.slots.size()),
       tasks_(gang_.tasks.size()),
       shipped_(job_.layout() == Job::IN_PLACE),
       now_(now) {
-  orders_.set_attempt(1);
+  orders_.set_attempt(before_.attempt() + 1);
   goal_deadline_ = now + start_timeout();
   if (!shipped_) upload_deadline_ = now + upload_stall;
 }
@@ -53,6 +54,7 @@ void Supervisor::on(const event::Parted& parted) {
 void Supervisor::on(const event::Reported& reported) {
   const auto slot = slot_of(reported.id);
   const Report& report = reported.report;
+  if (slot && report.evicted()) interrupt();
   if (!slot || report.attempt() != orders_.attempt()) return;
   const Report before = std::exchange(seats_[*slot].report, report);
   for (int next = before.attempt() == report.attempt() ? before.exits_size() : 0; next < report.exits_size(); ++next) {
@@ -94,11 +96,12 @@ void Supervisor::lose(uint32_t slot, const Error& reason) {
   vacate(seat);
 }
 
-// The first verdict stands, except that a job is no success if its results are lost, and that a restart can be called
-// off.
+// The first verdict stands, except that a job is no success if its results are lost, and that a restart or a return
+// after an interruption can be called off.
 void Supervisor::decide(Verdict verdict) {
-  if (!verdict_) {
+  if (!verdict_ || (verdict_->interrupts && verdict.phase == Status::STOPPED)) {
     verdict_ = std::move(verdict);
+    decided_at_ = now_;
     return;
   }
   const bool failure = verdict.phase == Status::FAILED;
@@ -124,10 +127,12 @@ void Supervisor::check_clocks() {
   }
   if (is_due(time_limit_)) {
     time_limit_.reset();
-    const auto message = fmt("it reached its time limit of {}", format_duration(Duration(job_.time_limit_ms())));
-    if (!verdict_ || verdict_->may_restart) {
-      decide({Status::FAILED, exit_code::out_of_time, cause_from({message, "Raise --time."})});
-    }
+    on(event::OutOfTime{
+        {fmt("it reached its time limit of {}", format_duration(Duration(job_.time_limit_ms()))), "Raise --time."}});
+  }
+  if (is_due(hurry_at_)) {
+    hurry_at_.reset();
+    hurried_ = true;
   }
 }
 
@@ -137,7 +142,7 @@ std::optional<Duration> Supervisor::next_deadline() const {
   const auto consider = [&](std::optional<Duration> deadline) {
     if (deadline && (!next || *deadline < *next)) next = deadline;
   };
-  for (const auto& deadline : {goal_deadline_, upload_deadline_, time_limit_}) consider(deadline);
+  for (const auto& deadline : {goal_deadline_, upload_deadline_, time_limit_, hurry_at_}) consider(deadline);
   for (const Seat& seat : seats_) consider(seat.parted_at.transform([](Duration since) { return since + absence; }));
   return next;
 }
@@ -160,7 +165,7 @@ bool Supervisor::advance() {
     conclude_attempt();
   } else if (orders_.goal() == Orders::STOP) {
     if (!hurried_ && !is_due(goal_deadline_)) return false;
-    command(Orders::KILL, kill_patience);
+    command(Orders::KILL, evicted_ ? evicted_kill_patience : kill_patience);
   } else {
     if (!is_due(goal_deadline_)) return false;
     for (uint32_t slot = 0; slot < seats_.size(); ++slot) {
@@ -218,6 +223,9 @@ bool Supervisor::advance_running() {
       decide({Status::SUCCEEDED});
     }
   }
+  // The engine's own SIGTERM is on its way to the other nodes, and one is enough.
+  const auto is_unaware = [](const Seat& seat) { return seat.allocation && !seat.report.evicted(); };
+  if (evicted_ && std::ranges::any_of(seats_, is_unaware) && linger(settling)) return false;
   command(Orders::STOP, grace);
   return true;
 }
@@ -228,7 +236,7 @@ void Supervisor::conclude_attempt() {
     verdict_ = verdict_from(*find_root_cause(exits_));
     verdict_->may_restart = verdict_->may_restart && allowed;
   }
-  if (!verdict_->may_restart || orders_.attempt() > job_.max_restarts()) {
+  if (!will_restart()) {
     for (Seat& seat : seats_) {
       if (!seat.agent) vacate(seat);
     }
@@ -236,7 +244,7 @@ void Supervisor::conclude_attempt() {
     return;
   }
   actions_.emplace_back(action::Note{
-      fmt("{}; restarting the gang ({} of {})", verdict_->cause.message(), orders_.attempt(), job_.max_restarts())});
+      fmt("{}; restarting the gang ({} of {})", verdict_->cause.message(), restarts() + 1, job_.max_restarts())});
   verdict_.reset();
   exits_.clear();
   tasks_.assign(tasks_.size(), {});

@@ -17,7 +17,10 @@ class Supervisor {
       std::chrono::seconds(2);  // For the true cause to arrive after a follow-on error.
   static constexpr Duration kill_patience = std::chrono::seconds(30);
 
-  Supervisor(Job job, Duration now);
+  static constexpr Duration evicted_kill_patience = std::chrono::seconds(3);  // A dead node must not cost the files.
+
+  // `before` is how the job stood when it was interrupted, if it was.
+  Supervisor(Job job, Duration now, Status before = {});
 
   // The first call asks for the slots. Once the job has ended, every slot has been released.
   std::vector<Action> step(const Event& event, Duration now);
@@ -28,6 +31,9 @@ class Supervisor {
   const Orders& orders() const { return orders_; }
   std::optional<uint32_t> slot_of(AllocationId id) const;
   bool has_ended() const { return ended_; }
+  // Its end is then no end if the engine starts it again.
+  bool is_interrupted() const { return verdict_ && verdict_->interrupts; }
+  BundleRef saved_before(uint32_t slot) const;  // Empty if there is nothing.
   Status status() const;
 
  private:
@@ -37,12 +43,15 @@ class Supervisor {
     int exit_code = 0;
     Cause cause;
     bool may_restart = false;
+    bool interrupts = false;
   };
 
   void on(const event::Tick&) {}
   void on(const event::Granted& granted);
   void on(const event::Lost& lost);
   void on(const event::Waiting& waiting) { waiting_reason_ = waiting.reason; }
+  void on(const event::OutOfTime& warning);
+  void on(const event::Evicted& evicted);
   void on(const event::Joined& joined);
   void on(const event::Parted& parted);
   void on(const event::Reported& reported);
@@ -52,6 +61,7 @@ class Supervisor {
   void on(const event::Fault& fault);
 
   void lose(uint32_t slot, const Error& reason);
+  void interrupt();
   void decide(Verdict verdict);
   void check_clocks();
   bool advance();
@@ -62,6 +72,8 @@ class Supervisor {
   void vacate(Seat& seat);
 
   bool is_due(const std::optional<Duration>& deadline) const { return deadline && now_ >= *deadline; }
+  uint32_t restarts() const { return orders_.attempt() - before_.attempt() - 1; }
+  bool will_restart() const { return verdict_->may_restart && restarts() < job_.max_restarts(); }
   bool all_reached(Report::Stage stage) const;
   bool has_exited(const Task& task) const;
   bool is_work_done() const;
@@ -73,6 +85,7 @@ class Supervisor {
 
   Job job_;
   Gang gang_;
+  Status before_;
   std::vector<Seat> seats_;
   std::map<AllocationId, uint32_t> slots_;
   AllocationId next_allocation_ = 1;
@@ -83,10 +96,13 @@ class Supervisor {
   bool blames_task_ = false;  // The verdict may still move to another task, as exits arrive.
   bool ended_ = false;
   bool hurried_ = false;
+  bool evicted_ = false;
   bool shipped_;
   std::string waiting_reason_;
 
   Duration now_;
+  Duration decided_at_{};
+  std::optional<Duration> hurry_at_;
   std::optional<Duration> goal_deadline_;
   std::optional<Duration> upload_deadline_;
   std::optional<Duration> time_limit_;

@@ -50,10 +50,11 @@ Status Supervisor::status() const {
   status.set_exit_code(verdict_->exit_code);
   if (verdict_->phase == Status::FAILED) *status.mutable_cause() = verdict_->cause;
   for (size_t slot = 0; slot < seats_.size(); ++slot) {
-    if (!seats_[slot].report.has_results()) continue;
+    BundleRef saved = seats_[slot].report.has_results() ? seats_[slot].report.results() : saved_before(slot);
+    if (saved.tree().empty()) continue;
     Status::Results& results = *status.add_results();
     results.set_task(gang_.tasks[gang_.slots[slot].tasks.front()].name());
-    *results.mutable_bundle() = seats_[slot].report.results();
+    *results.mutable_bundle() = std::move(saved);
   }
   return status;
 }

@@ -127,6 +127,14 @@ Result<> set_places(const Settings& settings, Job& job) {
     }
   }
   for (const Setting& setting : settings.all("mount")) TRY(read_placement(setting, job.folder(), *job.add_mounts()));
+  for (const Setting& setting : settings.all("shared")) {
+    TRY(refuse_url(setting));
+    if (!is_folder(setting.as_path())) {
+      return setting.refuse(fmt("there is no folder {}", setting.as_path().native()),
+                            "For a path that only the nodes have, use --mount.");
+    }
+    job.add_shared_folders(setting.as_path());
+  }
   for (const auto& [name, place] : {std::pair{"output-dir", job.mutable_output_folder()},
                                     {"staging", job.mutable_staging_folder()},
                                     {"node-cache", job.mutable_node_cache_folder()}}) {
@@ -135,6 +143,20 @@ Result<> set_places(const Settings& settings, Job& job) {
     // The engine judges a URL for staging.
     if (place != job.mutable_staging_folder()) TRY(refuse_url(*setting));
     *place = is_url(setting->text) ? setting->text : setting->as_path().native();
+  }
+  return {};
+}
+
+Result<> set_modules(const Settings& settings, Job& job) {
+  for (const Setting& setting : settings.all("load-module")) {
+    std::string text = setting.text;
+    std::ranges::replace(text, ' ', ',');
+    const auto names = split(text, ',');
+    // Lmod takes "-NAME" for an option, or for a module to unload.
+    if (names.empty() || std::ranges::any_of(names, [](const std::string& name) { return name.starts_with('-'); })) {
+      return setting.refuse(fmt("`{}` is not a module's name", setting.text), "Write it as `module avail` lists it.");
+    }
+    job.mutable_modules()->Add(names.begin(), names.end());
   }
   return {};
 }
@@ -176,6 +198,7 @@ Result<Job> compose_job(const Settings& settings, bool remote, std::vector<std::
   job.set_folder(std::filesystem::current_path());
   TRY(set_gang(settings, job));
   TRY(set_places(settings, job));
+  TRY(set_modules(settings, job));
   TRY(set_policy(settings, job));
   TRY(set_engine(settings, job));
   job.set_layout(choose_layout(settings, job, remote));

@@ -4,8 +4,8 @@
 #include <algorithm>
 #include <ranges>
 
-#include "base/process.hpp"
 #include "base/real_path.hpp"
+#include "base/sourcing.hpp"
 #include "base/text.hpp"
 #include "bundle/python/certificates.hpp"
 #include "bundle/python/environment.hpp"
@@ -45,33 +45,16 @@ void put_last(Variables& variables, const std::string& name, const std::string& 
 }
 
 Result<> run_activation_scripts(const Path& folder, Variables& variables) {
-  // Conda ignores the scripts' exit codes too.
-  Command command{.arguments = {"bash", "-c", R"(for s; do . "$s"; done >&2; exec /usr/bin/env -0)", "bash"},
-                  .variables = variables};
-  const size_t fixed_arguments = command.arguments.size();
+  std::vector<std::string> scripts;
   for (const auto& name : TRY(list_folder(folder))) {
-    if (name.ends_with(".sh")) command.arguments.push_back(folder / name);
+    if (name.ends_with(".sh")) scripts.push_back(folder / name);
   }
-  if (command.arguments.size() == fixed_arguments) return {};
-  const auto run = capture(command);
-  if (!run) return fail_while("cannot activate the conda environment", run.error());
-  if (run->output.empty()) {
-    return fail(fmt("a script in {} {}: {}", folder.native(), run->status.describe(), trim(run->errors)),
-                "Check that `conda activate` works for this environment.");
-  }
-  Variables activated;
-  for (const auto part : std::views::split(run->output, '\0')) {
-    const std::string_view entry(part);
-    if (const size_t equals = entry.find('='); equals != std::string_view::npos) {
-      activated.emplace(entry.substr(0, equals), entry.substr(equals + 1));
-    }
-  }
-  for (const auto* shells_own : {"_", "PWD", "OLDPWD", "SHLVL"}) {
-    activated.erase(shells_own);
-    activated.insert(variables.extract(shells_own));
-  }
-  variables = std::move(activated);
-  return {};
+  if (scripts.empty()) return {};
+  // Conda ignores the scripts' exit codes too.
+  const auto sourced = source_in_bash(R"(for s; do . "$s"; done)", scripts, variables);
+  if (sourced) return {};
+  return fail(fmt("a script in {} {}", folder.native(), sourced.error().message),
+              "Check that `conda activate` works for this environment.");
 }
 
 Result<> activate_conda(const Path& prefix, Variables& variables) {
@@ -142,6 +125,10 @@ Result<> activate_in_place(const Path& interpreter, Variables& variables) {
     put_first(variables, "PATH", folder);
   }
   return {};
+}
+
+void activate_shared_sources(const PythonLaunch& launch, Variables& variables) {
+  for (const auto& entry : launch.python_path()) put_last(variables, "PYTHONPATH", Path("/") / entry);
 }
 
 Result<Path> activate_shipped(const PythonLaunch& launch, const Path& tree, const Path& scratch, Variables& variables,

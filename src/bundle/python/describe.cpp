@@ -47,7 +47,7 @@ Result<PythonEnvironment> describe_environment(const Path& interpreter, const Pa
   PythonEnvironment environment;
   note_layout(facts, environment);
   TRY(add_installed(mirror, facts));
-  TRY(add_sources(mirror, facts, working_folder.empty() ? Path() : TRY(real_path(working_folder)), environment));
+  TRY(add_sources(&mirror, facts, working_folder.empty() ? Path() : TRY(real_path(working_folder)), environment));
   environment.warnings.append_range(mirror.follow_links());
   mark_relocatable(mirror, facts, environment.launch);
   TRY(add_libraries(mirror, facts.executable, environment.launch));

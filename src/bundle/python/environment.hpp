@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <string>
 #include <vector>
 
@@ -30,13 +31,25 @@ struct PythonEnvironment {
 // in `working_folder` are left to its snapshot, so that an edit to them does not make a new environment.
 Result<PythonEnvironment> describe_environment(const Path& interpreter, const Path& working_folder = {});
 
+struct SharedEnvironment {
+  Path unshared;                  // Something that it needs and the nodes do not see. If so, it has to be shipped.
+  PythonEnvironment environment;  // With nothing listed.
+};
+
+// Like `describe_environment`, for one that is to be used where it lies.
+Result<SharedEnvironment> describe_shared_environment(const Path& interpreter, const Path& working_folder,
+                                                      const std::function<bool(const Path&)>& is_shared);
+
+// On the node, after `activate_in_place`: the client's PYTHONPATH.
+void activate_shared_sources(const PythonLaunch& launch, Variables& variables);
+
 // On the node: checks that the built tree can run here, and changes `variables` to activate it. Returns the
 // interpreter. `scratch` is an existing private folder that lasts as long as the tasks. Bytecode that the tree lacks is
 // kept in `bytecode_cache` (default: in `scratch`), which jobs may share and anything may empty at any time.
 Result<Path> activate_shipped(const PythonLaunch& launch, const Path& tree, const Path& scratch, Variables& variables,
                               const Path& bytecode_cache = {});
 
-// After `activate_shipped`, for each task: lets it import what was left to its working folder.
+// After either kind of activation: lets a task import what was left to its working folder.
 void activate_working_folder(const PythonLaunch& launch, const Path& working_folder, Variables& variables);
 
 // Puts a `sitecustomize` first on PYTHONPATH that lets a bare `jax.distributed.initialize()` find its gang, and then

@@ -49,12 +49,14 @@ class JaxGang:
 
         @functools.wraps(original)
         def initialize(*arguments: object, **options: object) -> object:
-            if not arguments and not {"coordinator_address", "cluster_detection_method"} & options.keys():
+            chooses_method = "cluster_detection_method" in options
+            if not arguments and "coordinator_address" not in options and not chooses_method:
                 options.setdefault("num_processes", int(os.environ["JAX_NUM_PROCESSES"]))
                 options.setdefault("process_id", int(os.environ["JAX_PROCESS_ID"]))
-                # Otherwise JAX takes its device from Slurm's variables, which describe the agent and not this task.
-                if "cluster_detection_method" in original.__code__.co_varnames:
-                    options["cluster_detection_method"] = "deactivate"
+            # Otherwise JAX looks for its device in Slurm's variables, which describe the agent and not this task.
+            knows_gang = len(arguments) in (3, 4) or "process_id" in options
+            if knows_gang and "cluster_detection_method" in original.__code__.co_varnames:
+                options.setdefault("cluster_detection_method", "deactivate")
             return original(*arguments, **options)
 
         source["initialize"] = initialize

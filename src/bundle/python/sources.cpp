@@ -38,21 +38,21 @@ std::vector<Path> projects_with_finders(const Path& site) {
 
 class Sources {
  public:
-  Sources(Mirror& mirror, const Path& working_folder, PythonEnvironment& environment)
-      : mirror_(mirror), working_folder_(working_folder), environment_(environment) {}
+  Sources(Mirror* mirror, const PythonFacts& facts, const Path& working_folder, PythonEnvironment& environment)
+      : mirror_(mirror), facts_(facts), working_folder_(working_folder), environment_(environment) {}
 
   // For a source that only its absolute path can find.
   Result<> add_fixed(const Path& source) {
     const auto real = real_path(source);
-    if (!real) return {};
-    mirror_.add_prefix(source);
+    if (!real || mirror_ == nullptr) return {};
+    mirror_->add_prefix(source);
     return ship(*real);
   }
 
   Result<> add_search_entry(const Path& entry, bool from_variable) {
     const auto real = real_path(entry);
     if (!real) return {};
-    if (!mirror_.has(*real) && is_in_working_folder(*real)) {
+    if (!is_installed(entry, *real) && is_in_working_folder(*real)) {
       leave_to_working_folder(*real, *real);
       return {};
     }
@@ -73,8 +73,8 @@ class Sources {
       if (!real || (name != stem && !is_module)) continue;
       if (mapped.package == stem && real->filename() == name && is_in_working_folder(real->parent_path())) {
         leave_to_working_folder(*real, real->parent_path());
-      } else {
-        mirror_.add_prefix(folder.parent_path() == "/" ? folder / name : folder);
+      } else if (mirror_ != nullptr) {
+        mirror_->add_prefix(folder.parent_path() == "/" ? folder / name : folder);
         TRY(ship(*real));
       }
     }
@@ -82,6 +82,11 @@ class Sources {
   }
 
  private:
+  bool is_installed(const Path& entry, const Path& real) const {
+    if (mirror_ != nullptr) return mirror_->has(real);
+    return std::ranges::any_of(facts_.sites, [&](const Path& site) { return is_within(entry, site); });
+  }
+
   bool is_in_working_folder(const Path& real) const {
     return !working_folder_.empty() && is_within(real, working_folder_);
   }
@@ -97,11 +102,11 @@ class Sources {
   }
 
   Result<> ship(const Path& real) {
-    if (mirror_.has(real)) return {};
-    if (is_folder(real) && holds_installed_packages(real)) return add_site_folder(mirror_, real);
-    TRY(mirror_.add_file(real));
+    if (mirror_ == nullptr || mirror_->has(real)) return {};
+    if (is_folder(real) && holds_installed_packages(real)) return add_site_folder(*mirror_, real);
+    TRY(mirror_->add_file(real));
     if (!is_folder(real)) return {};
-    for (Item& item : list_or_warn(real).items) mirror_.add(std::move(item));
+    for (Item& item : list_or_warn(real).items) mirror_->add(std::move(item));
     return {};
   }
 
@@ -115,16 +120,17 @@ class Sources {
     }
   }
 
-  Mirror& mirror_;
+  Mirror* mirror_;
+  const PythonFacts& facts_;
   Path working_folder_;
   PythonEnvironment& environment_;
 };
 
 }  // namespace
 
-Result<> add_sources(Mirror& mirror, const PythonFacts& facts, const Path& working_folder,
+Result<> add_sources(Mirror* mirror, const PythonFacts& facts, const Path& working_folder,
                      PythonEnvironment& environment) {
-  Sources sources(mirror, working_folder, environment);
+  Sources sources(mirror, facts, working_folder, environment);
   for (const Path& site : facts.sites) {
     for (const Path& project : projects_with_finders(site)) TRY(sources.add_fixed(project));
   }
