@@ -1,7 +1,7 @@
 """Slurm, with two bare nodes of 8G and four cores. They share one folder with the client, and have Lmod.
 
-The partition `urgent` preempts jobs of `main` at once, and those of `gentle` after a grace time. `private` takes only the
-account `vision`.
+The partition `urgent` preempts jobs of `main` at once, and those of `gentle` after a grace time. `private` refuses
+every account.
 """
 
 import getpass

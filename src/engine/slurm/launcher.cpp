@@ -62,6 +62,7 @@ class SlurmLauncher final : public Launcher {
     fill_in_resources(job, facts.borrowed());
 
     Plan plan{.shares_network_disks = true};
+    if (job.command().empty()) return plan;  // Only its places are wanted.
     if (facts.has_borrowed()) {
       TRY(check_fit(job, facts.borrowed(), plan.warnings));
       for (const auto& word : coordinator_step(job)) plan.request += shell_quote(word) + " ";

@@ -5,6 +5,7 @@
 
 #include "base/text.hpp"
 #include "engine/slurm/job_folder.hpp"
+#include "engine/slurm/nodes.hpp"
 #include "job/gang.hpp"
 
 namespace muster::slurm {
@@ -58,7 +59,7 @@ Result<Options> given_options(const Job& job) {
 }
 
 // A slot is one of Slurm's tasks, and those are all alike.
-Options shape_options(const Job& job, const Options& given, bool node_per_slot) {
+Result<Options> shape_options(const Job& job, const Options& given, bool node_per_slot) {
   const Gang gang(job);
   const uint32_t cpus = cpus_per_slot(job);
   uint64_t megabytes = 0;
@@ -72,6 +73,14 @@ Options shape_options(const Job& job, const Options& given, bool node_per_slot) 
   if (apart) {
     options["nodes"] = options["ntasks"];
     options["ntasks-per-node"] = "1";
+  }
+  // Slurm would add other nodes to a list that is too short.
+  if (const size_t hosts = TRY(expand_hosts(join(job.hosts(), ","))).size(); hosts > 0 && hosts < gang.slots.size()) {
+    if (apart) {
+      return fail_usage(fmt("the job needs {} nodes, and --hosts names {}", gang.slots.size(), hosts),
+                        "Name more, or raise --tasks-per-node.");
+    }
+    options["nodes"] = std::to_string(hosts);
   }
   if (given.contains("cpus-per-gpu")) options.erase("cpus-per-task");
   // Slurm takes only one of the three, and sites demand different ones.
@@ -111,7 +120,7 @@ Options site_options(const Job& job) {
 Result<Request> make_request(const Job& job, bool node_per_slot) {
   // Merging never replaces, so the user's stand.
   Options options = TRY(given_options(job));
-  options.merge(shape_options(job, options, node_per_slot));
+  options.merge(TRY(shape_options(job, options, node_per_slot)));
   options.merge(site_options(job));
   Request request{.script = "#!/bin/sh\n"};
   for (const auto& [name, value] : options) {

@@ -26,7 +26,7 @@ struct Rig {
     std::set<uint32_t> running;
   };
 
-  explicit Rig(Flags flags) : job(job_of(flags)) { send(event::Tick{}); }
+  explicit Rig(Flags flags, const Status& before = {}) : job(job_of(flags)), supervisor(job, now, before) { send(event::Tick{}); }
 
   void send(const Event& event) {
     for (const Action& action : supervisor.step(event, now)) {
@@ -90,12 +90,18 @@ struct Rig {
     throw std::logic_error("that task is not running");
   }
 
+  // The engine's SIGTERM reaches an agent.
+  void evict(AllocationId id) {
+    agents.at(id).report.set_evicted(true);
+    send(event::Reported{id, agents.at(id).report});
+  }
+
   Status status() const { return supervisor.status(); }
 
   Job job;
   Gang gang{job};
   Duration now{};
-  Supervisor supervisor{job, now};
+  Supervisor supervisor;
   std::map<AllocationId, Agent> agents;  // Those asked for and not released.
   std::vector<std::string> notes;
 };

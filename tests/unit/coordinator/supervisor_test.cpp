@@ -163,7 +163,9 @@ bool disturb(Rig& rig) {
   if (dice == 12) rig.send(event::Parted{id});
   if (dice == 13) rig.pass(Duration(*rc::gen::element(1, 3'000, 40'000)));
   if (dice == 14 && *rc::gen::resize(100, rc::gen::inRange(0, 4)) == 0) rig.send(event::StopAsked{});
-  if (dice > 14) rig.obey(id);
+  if (dice == 15 && *rc::gen::resize(100, rc::gen::inRange(0, 4)) == 0) rig.evict(id);
+  if (dice == 16 && *rc::gen::resize(100, rc::gen::inRange(0, 4)) == 0) rig.send(event::Evicted{30s});
+  if (dice > 16) rig.obey(id);
   return false;
 }
 
