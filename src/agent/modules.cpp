@@ -14,7 +14,9 @@ has_module() { declare -F module >/dev/null; }
 has_module || for profile in /etc/profile.d/*.sh; do . "$profile"; done >/dev/null 2>&1
 has_module || . "$MODULESHOME/init/bash" 2>/dev/null
 has_module || { echo "this node has no \`module\` command"; exit 127; }
-for name in "${wanted[@]}"; do module load "$name" || exit; done)";
+for name in "${wanted[@]}"; do module load "$name" || exit; done
+# The function reports success when the program behind it cannot run.
+[ -n "$LOADEDMODULES" ] || exit)";
 
 }  // namespace
 

@@ -20,6 +20,7 @@ def muster(request, client_on, cluster):
 def shared(muster):
     with tempfile.TemporaryDirectory(dir=muster.variables.get("MUSTER_TEST_SHARED_DIR", muster.home)) as folder:
         yield Path(folder)
+    muster.folder = muster.home  # A test may have worked in there.
 
 
 @pytest.fixture
@@ -52,6 +53,12 @@ def test_an_unknown_module_fails_in_lmods_words_and_is_only_text(muster, modules
     assert not (shared / "x").exists()
     assert muster.status(run.id)["attempt"] == 1
     muster.check_ended(run.id, "failed")
+
+
+def test_a_module_command_that_is_broken_is_no_success(local):
+    function = {"BASH_FUNC_module%%": '() { eval "$(/no/lmod "$@")"; }'}
+
+    assert "/no/lmod: No such file" in local.shell("true", "--load-module", "tool", env=function, expect=125).err
 
 
 def test_a_local_job_loads_modules_too(local, cluster):

@@ -3,9 +3,11 @@
 import hashlib
 import os
 import re
+import shutil
 import signal
 import socket
 import subprocess
+import tempfile
 from pathlib import Path
 
 import pytest
@@ -167,7 +169,8 @@ def test_a_requeued_job_resumes_while_its_client_follows(slurm):
     slurm.check_ended(job, "succeeded", processes)
 
 
-@pytest.mark.parametrize("partition", ["main", "gentle"], ids=["at once", "after a grace time"])
+# Slurm looks at the end of a grace time only twice a minute.
+@pytest.mark.parametrize("partition", ["main", pytest.param("gentle", marks=pytest.mark.slow)])
 def test_a_preempted_job_waits_again_and_a_stop_brings_its_files(slurm, partition):
     job = slurm.detach(CHECKPOINTING, "--partition", partition)
     slurm.await_log(job, "up")
@@ -196,6 +199,7 @@ def test_scancel_still_brings_the_files_home_and_clears_the_node(slurm):
     assert not any(proc(pid, "cmdline") for pid in processes)
 
 
+@pytest.mark.slow
 def test_tasks_save_before_slurms_time_limit(slurm):
     run = slurm.shell(CHECKPOINTING, "--engine-option", "time=1", "--grace", "30s", expect=124)
 
@@ -259,6 +263,16 @@ def test_a_job_within_an_allocation_uses_it_and_leaves_it(slurm, allocation):
     assert int(fresh.lines("worker-0")[0]) > int(allocation)
     eventually(lambda: "muster" not in slurm.site.slurm("squeue", "--steps"), "the end of the steps")
     assert slurm.site.field(allocation, "State") == "RUNNING"
+
+
+def test_a_users_own_batch_script_runs_a_job(slurm):
+    with tempfile.TemporaryDirectory(dir=slurm.variables["MUSTER_TEST_SHARED_DIR"]) as home:
+        shutil.copy(slurm.binary, home)
+        line = f"export HOME={home}; mkdir code; cd code; ../muster run --on slurm --workers 2 sh -c 'echo $RANK > $RANK'"
+
+        slurm.site.slurm("sbatch", "--wait", "--nodes=2", f"--chdir={home}", "--wrap", line)
+
+        assert sorted(path.read_text() for path in Path(home).glob("code/muster-runs/*/*")) == ["0\n", "1\n"]
 
 
 def test_an_allocation_that_has_ended_is_named(slurm):

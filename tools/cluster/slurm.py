@@ -63,7 +63,8 @@ def start(folder: Path, daemons: Daemons) -> dict[str, str]:
     site, shared = folder / "site", folder / "shared"
     for made in (site, shared, folder / "state"):
         made.mkdir()
-    cluster = [nodes.Node(folder, name) for name in ("node-1", "node-2")]
+    # Lua, and so Lmod, needs readline, as does scontrol.
+    cluster = [nodes.Node(folder, name, kept=["libreadline.so*"]) for name in ("node-1", "node-2")]
     _configure(folder, site, cluster)
     client = {"SLURM_CONF": str(site / "slurm.conf")}
     env = {"PATH": "/usr/sbin:/usr/bin:/sbin:/bin", **client}
