@@ -13,10 +13,14 @@ def keep_bytecode_outside(tree: str, cache: str) -> None:
     read, write = loader.get_data, loader.set_data
     inside = tree + "/"
 
+    def cached(self: object, path: str) -> str:
+        # All trees share the cache, and Python tells two sources of one size apart only by the second.
+        return cache + path[len(tree) :] + "." + str(os.stat(vars(self)["path"]).st_mtime_ns)
+
     def get_data(self: object, path: str) -> object:
         if isinstance(path, str) and path.endswith(".pyc") and path.startswith(inside):
             try:
-                return read(self, cache + path[len(tree) :])
+                return read(self, cached(self, path))
             except OSError:
                 pass
         return read(self, path)
@@ -26,7 +30,7 @@ def keep_bytecode_outside(tree: str, cache: str) -> None:
             write(self, path, data, **options)
         # Bytecode names its source once. One that names the tree again was relocated, and is wrong for the next tree.
         elif data.count(os.fsencode(tree)) <= 1:
-            write(self, cache + path[len(tree) :], data, **options)
+            write(self, cached(self, path), data, **options)
 
     loader.get_data, loader.set_data = get_data, set_data
 
