@@ -119,5 +119,7 @@ def test_a_folder_that_is_not_shared_after_all_is_named(client_on):
     slurm.write(".gitignore", "data\n")
     slurm.write("data", "")
 
-    assert f"{slurm.folder}/data was taken to be on a shared disk" in slurm.shell("true", "--shared", ".", expect=125).err
+    assert (
+        f"{slurm.folder}/data was taken to be on a shared disk" in slurm.shell("true", "--shared", ".", expect=125).err
+    )
     assert "there is no folder" in slurm.shell("true", "--shared", "absent", expect=2).err

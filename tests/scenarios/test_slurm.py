@@ -11,7 +11,7 @@ import tempfile
 from pathlib import Path
 
 import pytest
-from harness import eventually, proc, processes_with
+from harness import eventually, is_alive, proc, processes_with
 
 # Saves once for each SIGTERM that it gets, and ends at once if it finds what it saved.
 CHECKPOINTING = """
@@ -33,6 +33,11 @@ def field(client, job, name):
 
 def queue(client):
     return client.site.slurm("squeue", "--noheader", "--states=PENDING,RUNNING")
+
+
+def coordinator_of(client, job):
+    ours = processes_with(f"SLURM_JOB_ID={client.status(job)['handle']}")
+    return next(pid for pid in ours if b"\0coordinator\0" in proc(pid, "cmdline"))
 
 
 def job_folder(client, job):
@@ -196,7 +201,7 @@ def test_scancel_still_brings_the_files_home_and_clears_the_node(slurm):
     assert re.search(r"the cluster ended it: .*CANCELLED", slurm.finish(child, expect=125).err)
     assert (slurm.results(job) / "state/0").read_text() == "saved-0\n"
     assert not folder.exists()
-    assert not any(proc(pid, "cmdline") for pid in processes)
+    assert not any(map(is_alive, processes))
 
 
 @pytest.mark.slow
@@ -212,13 +217,25 @@ def test_a_killed_coordinator_ends_the_job(slurm):
     job = slurm.detach("echo up; (setsid sleep 600 &); sleep 600")
     slurm.await_log(job, "up")
     processes = slurm.processes(job)
-    ours = processes_with(f"SLURM_JOB_ID={slurm.status(job)['handle']}")
-    (coordinator,) = (pid for pid in ours if b"\0coordinator\0" in proc(pid, "cmdline"))
 
-    os.kill(coordinator, signal.SIGKILL)
+    os.kill(coordinator_of(slurm, job), signal.SIGKILL)
 
     assert "its coordinator has gone" in slurm("wait", expect=125).err
     slurm.check_ended(job, "failed", processes)
+
+
+@pytest.mark.slow
+def test_a_job_is_requeued_even_if_its_coordinator_could_not_save(slurm):
+    child, job = slurm.attach("seq 1000; echo attempt $MUSTER_ATTEMPT; [ $MUSTER_ATTEMPT = 2 ] || sleep 600")
+    slurm.await_log(job, "attempt 1")
+    handle, coordinator = slurm.status(job)["handle"], coordinator_of(slurm, job)
+    slurm.site.slurm("scontrol", "suspend", handle)
+    assert "is suspended" in slurm.status(job)["detail"]
+
+    slurm.site.slurm("scontrol", "requeue", handle)
+
+    assert slurm.finish(child).lines("worker-0")[-1001:] == [*map(str, range(1, 1001)), "attempt 2"]
+    assert not is_alive(coordinator)
 
 
 def test_a_client_that_cannot_dial_the_coordinator_goes_through_staging(slurm):
@@ -242,7 +259,9 @@ def allocation(slurm):
     """Puts the client where `salloc` would: within two nodes of two cores, which its shell's step already holds."""
     shape = ["--nodes=2", "--ntasks=2", "--cpus-per-task=2"]
     command = ["salloc", "--quiet", *shape, "srun", "sh", "-c", "[ $SLURM_PROCID = 1 ] || { env; echo; }; cat"]
-    with subprocess.Popen(command, env=slurm.variables, cwd="/", stdin=subprocess.PIPE, stdout=subprocess.PIPE) as shell:
+    with subprocess.Popen(
+        command, env=slurm.variables, cwd="/", stdin=subprocess.PIPE, stdout=subprocess.PIPE
+    ) as shell:
         given = dict(line.decode().strip().split("=", 1) for line in iter(shell.stdout.readline, b"\n"))
         slurm.variables |= {name: value for name, value in given.items() if name.startswith("SLURM")}
         yield given["SLURM_JOB_ID"]
@@ -268,7 +287,9 @@ def test_a_job_within_an_allocation_uses_it_and_leaves_it(slurm, allocation):
 def test_a_users_own_batch_script_runs_a_job(slurm):
     with tempfile.TemporaryDirectory(dir=slurm.variables["MUSTER_TEST_SHARED_DIR"]) as home:
         shutil.copy(slurm.binary, home)
-        line = f"export HOME={home}; mkdir code; cd code; ../muster run --on slurm --workers 2 sh -c 'echo $RANK > $RANK'"
+        line = (
+            f"export HOME={home}; mkdir code; cd code; ../muster run --on slurm --workers 2 sh -c 'echo $RANK > $RANK'"
+        )
 
         slurm.site.slurm("sbatch", "--wait", "--nodes=2", f"--chdir={home}", "--wrap", line)
 

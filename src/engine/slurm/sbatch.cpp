@@ -38,8 +38,10 @@ Failure refusal(const Request& request, std::string_view errors) {
   if (words.contains("unrecognized option")) {
     return fail_usage(message, "An --engine-option is a long option of sbatch; `man sbatch` lists them.");
   }
+  Words asked = request.options;
+  std::erase_if(asked, [](const std::string& option) { return option.starts_with("--output="); });
   return fail_usage(message, fmt("Change --workers, --cpus, --memory or an --engine-option. The request was: sbatch {}",
-                                 join(request.options, " ")));
+                                 join(asked, " ")));
 }
 
 }  // namespace

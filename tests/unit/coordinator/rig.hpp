@@ -26,7 +26,9 @@ struct Rig {
     std::set<uint32_t> running;
   };
 
-  explicit Rig(Flags flags, const Status& before = {}) : job(job_of(flags)), supervisor(job, now, before) { send(event::Tick{}); }
+  explicit Rig(Flags flags, const Status& before = {}) : job(job_of(flags)), supervisor(job, now, before) {
+    send(event::Tick{});
+  }
 
   void send(const Event& event) {
     for (const Action& action : supervisor.step(event, now)) {
