@@ -13,7 +13,10 @@ std::string Task::name() const { return fmt("{}-{}", role, index); }
 Gang::Gang(const Job& job) {
   for (const Role& role : job.roles()) {
     for (uint32_t index = 0; index < role.count(); ++index) {
-      if (slots.empty() || slots.back().tasks.size() >= job.tasks_per_node()) slots.emplace_back();
+      const auto limit = [&] {
+        return job.slot_sizes().empty() ? job.tasks_per_node() : job.slot_sizes(slots.size() - 1);
+      };
+      if (slots.empty() || slots.back().tasks.size() >= limit()) slots.emplace_back();
       Slot& slot = slots.back();
       slot.tasks.push_back(tasks.size());
       slot.resources.set_cpus(slot.resources.cpus() + role.resources().cpus());
