@@ -36,8 +36,9 @@ Result<int> perform_cache(const Invocation& invocation) {
   if (trimming ? invocation.operands.front() != "trim" : invocation.flags.is_on("all")) {
     return fail_usage("`muster cache` can show or trim", "Write `muster cache`, or `muster cache trim [--all]`.");
   }
-  const Job places = TRY(describe_cluster(invocation.flags));
-  const auto staging = find_engine(places.engine())->make_launcher()->reach_staging(places);
+  const Draft draft = TRY(draft_bare_job(invocation.flags));
+  const Job& places = draft.job;
+  const auto staging = draft.launcher->reach_staging(places);
   const Path node_folder =
       places.node_cache_folder().empty() ? NodeCache::default_folder() : Path(places.node_cache_folder());
   if (trimming) TRY(trim(*staging, node_folder, invocation.flags.is_on("all")));

@@ -7,6 +7,7 @@
 #include <csignal>
 
 #include "agent/agent.hpp"
+#include "agent/examination.hpp"
 #include "base/text.hpp"
 #include "cli/terminal.hpp"
 #include "coordinator/coordinator.hpp"
@@ -29,8 +30,19 @@ std::vector<Option> run_options() {
   return options;
 }
 
+// The options that name a cluster and its stores, the job's `others`, and a command's `own`.
+std::vector<Option> place_options(std::initializer_list<std::string_view> others, std::initializer_list<Option> own) {
+  std::vector<std::string_view> names{"--on",      "--hosts",         "--host-file", "--queue",
+                                      "--account", "--engine-option", "--staging",   "--node-cache"};
+  names.append_range(others);
+  std::vector<Option> options;
+  options.reserve(names.size() + own.size());
+  for (const std::string_view name : names) options.push_back(*find_option(job_options(), name));
+  options.append_range(own);
+  return options;
+}
+
 std::vector<Verb> all_verbs() {
-  const auto job_option = [](std::string_view name) { return *find_option(job_options(), name); };
   return {
       {"run", "(SCRIPT.py | -m MODULE | COMMAND) [ARGS]", "Run a job, and bring its results home", run_options(),
        passes_through, perform_run},
@@ -67,19 +79,11 @@ std::vector<Verb> all_verbs() {
        {{"force", flag, "", "Even a running job, or one with results that were never fetched", "-f"}},
        any_number,
        perform_rm},
-      {"cache",
-       "[trim]",
-       "Show what is stored, or trim what has gone unused for 14 days",
-       {job_option("--on"),
-        job_option("--hosts"),
-        job_option("--host-file"),
-        job_option("--engine-option"),
-        job_option("--staging"),
-        job_option("--node-cache"),
-        {"all", flag, "", "With trim: all that no running job needs"},
-        json},
-       1,
-       perform_cache},
+      {"doctor", "", "Try a cluster with a tiny job, and say how to fix what fails",
+       place_options({"--workers", "--load-module", "--mount", "--start-timeout", "--ship"}, {json}), 0,
+       perform_doctor},
+      {"cache", "[trim]", "Show what is stored, or trim what has gone unused for 14 days",
+       place_options({}, {{"all", flag, "", "With trim: all that no running job needs"}, json}), 1, perform_cache},
   };
 }
 
@@ -93,10 +97,19 @@ Result<int> serve(std::span<const std::string> words) {
   return 0;
 }
 
+// The task that `muster doctor` runs: `examine [NODE_CACHE]`.
+int examine(std::span<const std::string> words) {
+  for (const Check& check : examine_node(words.size() > 1 ? std::optional<Path>(words[1]) : std::nullopt)) {
+    print(check.line());
+  }
+  return 0;
+}
+
 Result<int> dispatch(std::span<const std::string> words) {
   const std::string name = words.empty() ? "help" : words.front();
   if (words.size() == 2 && (name == "agent" || name == "coordinator")) return serve(words);
   if (words.size() == 3 && name == "engine") return serve(words);
+  if (name == "examine" && variable("MUSTER_JOB")) return examine(words);
   if (name == "help" && words.size() == 2) return dispatch(std::vector<std::string>{words[1], "--help"});
   const auto verbs = all_verbs();
   if (name == "--version" || name == "help" || name == "--help" || name == "-h") {

@@ -15,6 +15,7 @@ Result<int> perform_wait(const Invocation& invocation);
 Result<int> perform_fetch(const Invocation& invocation);
 Result<int> perform_stop(const Invocation& invocation);
 Result<int> perform_rm(const Invocation& invocation);
+Result<int> perform_doctor(const Invocation& invocation);
 Result<int> perform_cache(const Invocation& invocation);
 
 }  // namespace muster

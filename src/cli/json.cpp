@@ -109,6 +109,17 @@ std::string draft_json(const Draft& draft) {
   return line_of(std::move(object));
 }
 
+std::string checks_json(std::span<const Check> checks) {
+  json::array list;
+  for (const auto& [subject, outcome] : checks) {
+    list.push_back({{"subject", subject},
+                    {"passed", outcome.has_value()},
+                    {"message", outcome ? *outcome : outcome.error().message},
+                    {"hint", text_or_null(outcome ? "" : outcome.error().hint)}});
+  }
+  return line_of(list);
+}
+
 std::string usage_json(std::span<const StoreUsage> stores) {
   json::array list;
   for (const StoreUsage& store : stores)

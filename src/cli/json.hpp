@@ -5,6 +5,7 @@
 #include "client/draft.hpp"
 #include "client/follower.hpp"
 #include "client/timings.hpp"
+#include "coordinator/check.hpp"
 
 // Jobs as one line of JSON, for programs.
 namespace muster {
@@ -18,6 +19,7 @@ struct StoreUsage {
 std::string job_json(const Sighting& job, const Timings* timings = nullptr);
 std::string jobs_json(std::span<const Sighting> jobs);
 std::string draft_json(const Draft& draft);
+std::string checks_json(std::span<const Check> checks);
 std::string usage_json(std::span<const StoreUsage> stores);
 
 }  // namespace muster

@@ -118,11 +118,12 @@ Result<Draft> draft_job(const Settings& flags, std::vector<std::string> words) {
   return draft;
 }
 
-Result<Job> describe_cluster(const Settings& flags) {
+Result<Draft> draft_bare_job(const Settings& flags, const std::function<void(Job&)>& adjust) {
   Draft draft;
   TRY(compose(TRY(gather_settings(flags, {})), draft));
-  TRY(draft.launcher->prepare(draft.job));
-  return std::move(draft.job);
+  if (adjust) adjust(draft.job);
+  draft.notes = TRY(draft.launcher->prepare(draft.job)).warnings;
+  return draft;
 }
 
 }  // namespace muster

@@ -27,7 +27,8 @@ Result<Draft> draft_job(const Settings& flags, std::vector<std::string> words);
 Result<Snapshot> snapshot_code(const Draft& draft, const std::vector<std::string>& required,
                                std::vector<Placement>& links);
 
-// A job with no program, for the places that the flags and the settings files name.
-Result<Job> describe_cluster(const Settings& flags);
+// A job with no code and no environment, in the places that the flags and the settings files name. `adjust` may change
+// it before the engine sees it.
+Result<Draft> draft_bare_job(const Settings& flags, const std::function<void(Job&)>& adjust = {});
 
 }  // namespace muster
