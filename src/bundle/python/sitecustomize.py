@@ -13,10 +13,14 @@ def keep_bytecode_outside(tree: str, cache: str) -> None:
     read, write = loader.get_data, loader.set_data
     inside = tree + "/"
 
+    def cached(self: object, path: str) -> str:
+        # All trees share the cache, and Python tells two sources of one size apart only by the second.
+        return cache + path[len(tree) :] + "." + str(os.stat(vars(self)["path"]).st_mtime_ns)
+
     def get_data(self: object, path: str) -> object:
         if isinstance(path, str) and path.endswith(".pyc") and path.startswith(inside):
             try:
-                return read(self, cache + path[len(tree) :])
+                return read(self, cached(self, path))
             except OSError:
                 pass
         return read(self, path)
@@ -26,7 +30,7 @@ def keep_bytecode_outside(tree: str, cache: str) -> None:
             write(self, path, data, **options)
         # Bytecode names its source once. One that names the tree again was relocated, and is wrong for the next tree.
         elif data.count(os.fsencode(tree)) <= 1:
-            write(self, cache + path[len(tree) :], data, **options)
+            write(self, cached(self, path), data, **options)
 
     loader.get_data, loader.set_data = get_data, set_data
 
@@ -49,12 +53,14 @@ class JaxGang:
 
         @functools.wraps(original)
         def initialize(*arguments: object, **options: object) -> object:
-            if not arguments and not {"coordinator_address", "cluster_detection_method"} & options.keys():
+            chooses_method = "cluster_detection_method" in options
+            if not arguments and "coordinator_address" not in options and not chooses_method:
                 options.setdefault("num_processes", int(os.environ["JAX_NUM_PROCESSES"]))
                 options.setdefault("process_id", int(os.environ["JAX_PROCESS_ID"]))
-                # Otherwise JAX takes its device from Slurm's variables, which describe the agent and not this task.
-                if "cluster_detection_method" in original.__code__.co_varnames:
-                    options["cluster_detection_method"] = "deactivate"
+            # Otherwise JAX looks for its device in Slurm's variables, which describe the agent and not this task.
+            knows_gang = len(arguments) in (3, 4) or "process_id" in options
+            if knows_gang and "cluster_detection_method" in original.__code__.co_varnames:
+                options.setdefault("cluster_detection_method", "deactivate")
             return original(*arguments, **options)
 
         source["initialize"] = initialize
