@@ -1,36 +1,46 @@
 """HDFS and YARN, with two bare NodeManagers of 8G and four cores. The second has the label `fast`."""
 
 import getpass
+from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 from tools.cluster import nodes
 from tools.cluster.daemons import Daemons
 from tools.cluster.hadoop import LABEL, Site
+from tools.cluster.hadoop.programs import DATA_NODE, NAME_NODE, RESOURCE_MANAGER, Programs
 from tools.cluster.hadoop.web import call
-from tools.shell import Word, output, require
-
-NAME_NODE = "hdfs.server.namenode.NameNode"
-DATA_NODE = "hdfs.server.datanode.DataNode"
-RESOURCE_MANAGER = "yarn.server.resourcemanager.ResourceManager"
-NODE_MANAGER = "yarn.server.nodemanager.NodeManager"
+from tools.shell import output
 
 
 def start(folder: Path, daemons: Daemons) -> dict[str, str]:
     site = Site(folder)
-    cluster = [nodes.Node(folder, name) for name in ("node-1", "node-2")]
-    _start_daemons(site, cluster, daemons)
-    hdfs, yarn = f"http://{site.hdfs_web}", f"http://{site.yarn_web}"
-    daemons.wait_until("the DataNode", lambda: _live_data_nodes(hdfs) == 1)
+    site.core["fs.defaultFS"] = f"hdfs://{next(site.addresses)}"
+    site.hdfs["dfs.namenode.http-address"] = name_node = next(site.addresses)
+    hdfs, yarn = f"http://{name_node}", site.add_resource_manager()
+    site.save()
+
+    programs = Programs(site, daemons)
+    programs.start("resource-manager", RESOURCE_MANAGER)
+    output(*programs.command(NAME_NODE, "-format", "-nonInteractive"))
+    programs.start("name-node", NAME_NODE)
+    programs.start("data-node", DATA_NODE)
+    cluster = programs.start_nodes()
+
+    daemons.wait_until("the DataNode", lambda: has_data_node(hdfs, call))
     daemons.wait_until("the NodeManagers", lambda: len(node_ids(yarn)) == len(cluster))
     call(f"{hdfs}/webhdfs/v1/user/{getpass.getuser()}", "PUT", op="MKDIRS")
     call(f"{yarn}/ws/v1/cluster/add-node-labels", "POST", {"nodeLabelInfo": [{"name": LABEL, "exclusivity": False}]})
     call(f"{yarn}/ws/v1/cluster/nodes/{node_ids(yarn)[-1]}/replace-labels", "POST", labels=LABEL)
+    return exports(site, hdfs, yarn) | nodes.exports(folder, cluster)
+
+
+def exports(site: Site, hdfs_web: str, yarn_web: str) -> dict[str, str]:
     return {
         "HADOOP_CONF_DIR": str(site.folder),
         "MUSTER_TEST_HADOOP_CLASSPATH": site.class_path,
-        "MUSTER_TEST_HDFS_WEB": hdfs,
-        "MUSTER_TEST_YARN_WEB": yarn,
-        **nodes.exports(folder, cluster),
+        "MUSTER_TEST_HDFS_WEB": hdfs_web,
+        "MUSTER_TEST_YARN_WEB": yarn_web,
     }
 
 
@@ -39,29 +49,6 @@ def node_ids(yarn_web: str) -> list[str]:
     return sorted(node["id"] for node in running.get("node", []))
 
 
-def _live_data_nodes(hdfs_web: str) -> int:
-    beans = call(f"{hdfs_web}/jmx", qry="Hadoop:service=NameNode,name=FSNamesystemState")["beans"]
-    return sum(bean["NumLiveDataNodes"] for bean in beans)
-
-
-def _start_daemons(site: Site, cluster: list[nodes.Node], daemons: Daemons) -> None:
-    java_home = require("java", "Java 25").parent.parent
-    env = {
-        "PATH": "/usr/sbin:/usr/bin:/sbin:/bin",
-        "LANG": "C.UTF-8",
-        "JAVA_HOME": str(java_home),
-        "HADOOP_CONF_DIR": str(site.folder),
-    }
-
-    def java(main: str, *arguments: str) -> list[Word]:
-        options = ["-Xmx768m", "--add-opens=java.base/java.lang=ALL-UNNAMED", "-Djava.net.preferIPv4Stack=true"]
-        return [java_home / "bin/java", *options, "-cp", site.class_path, f"org.apache.hadoop.{main}", *arguments]
-
-    daemons.start("resource-manager", java(RESOURCE_MANAGER), env)
-    output(*java(NAME_NODE, "-format", "-nonInteractive"))
-    daemons.start("name-node", java(NAME_NODE), env)
-    daemons.start("data-node", java(DATA_NODE), env)
-    for node in cluster:
-        disks = [f"-Dyarn.nodemanager.{kind}-dirs={node.folder / kind}" for kind in ("local", "log")]
-        command = node.enter(java(NODE_MANAGER, *disks), visible=[site.folder, site.jars, java_home])
-        daemons.start(node.name, command, env)
+def has_data_node(hdfs_web: str, ask: Callable[..., Any]) -> bool:
+    beans = ask(f"{hdfs_web}/jmx", qry="Hadoop:service=NameNode,name=FSNamesystemState")["beans"]
+    return any(bean["NumLiveDataNodes"] for bean in beans)

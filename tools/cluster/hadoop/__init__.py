@@ -1,6 +1,7 @@
 """Hadoop without its distribution: jars from Maven, and site files written for one test cluster."""
 
 import shutil
+from collections.abc import Sequence
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -32,63 +33,73 @@ class Site:
         self.folder = cluster / "conf"
         self.jars = jars()
         self.class_path = f"{self.folder}:{self.jars}/*"
-        self._addresses = (f"localhost:{port}" for port in free_ports())
-        self.hdfs_web = next(self._addresses)
-        self.yarn_web = next(self._addresses)
+        self.ports = free_ports()
+        self.addresses = (f"localhost:{port}" for port in self.ports)
+        self.core: Settings = {"hadoop.tmp.dir": cluster / "data"}
+        self.hdfs = _data_node()
+        self.yarn = _scheduling(self.class_path) | _node_manager()
 
         # The HDFS daemons want their pages on the class path, and the jars lack them.
         for pages in ("hdfs", "datanode", "static"):
             (self.folder / "webapps" / pages).mkdir(parents=True)
         shutil.copy(HERE / "log4j.properties", self.folder)
-        self._write(
-            "core-site", {"fs.defaultFS": f"hdfs://{next(self._addresses)}", "hadoop.tmp.dir": cluster / "data"}
-        )
-        self._write("hdfs-site", self._hdfs())
-        self._write("yarn-site", self._resource_manager() | self._node_manager())
-        self._write("capacity-scheduler", _queues())
 
-    def _hdfs(self) -> Settings:
-        return {
-            "dfs.replication": 1,
-            "dfs.namenode.http-address": self.hdfs_web,
-            "dfs.datanode.hostname": "localhost",
-            **{f"dfs.datanode.{service}": "localhost:0" for service in ("address", "ipc.address", "http.address")},
-        }
+    def add_resource_manager(self, suffix: str = "") -> str:
+        """Gives the URL of its web server."""
+        services = ("", "scheduler.", "resource-tracker.", "admin.", "webapp.")
+        self.yarn[f"yarn.resourcemanager.hostname{suffix}"] = "localhost"
+        self.yarn |= {f"yarn.resourcemanager.{service}address{suffix}": next(self.addresses) for service in services}
+        return f"http://{self.yarn[f'yarn.resourcemanager.webapp.address{suffix}']}"
 
-    def _resource_manager(self) -> Settings:
-        services = ("address", "scheduler.address", "resource-tracker.address", "admin.address")
-        return {
-            "yarn.resourcemanager.hostname": "localhost",
-            "yarn.resourcemanager.webapp.address": self.yarn_web,
-            **{f"yarn.resourcemanager.{service}": next(self._addresses) for service in services},
-            "yarn.scheduler.include-port-in-node-name": "true",
-            "yarn.node-labels.enabled": "true",
-            "yarn.node-labels.fs-store.root-dir": "file://${hadoop.tmp.dir}/labels",
-            "yarn.application.classpath": self.class_path.replace(":", ","),
-        }
+    def save(self, includes: Sequence[str] = ()) -> None:
+        for name, settings in {"core": self.core, "hdfs": self.hdfs, "yarn": self.yarn}.items():
+            write_settings(self.folder / f"{name}-site.xml", settings, includes)
+        write_settings(self.folder / "capacity-scheduler.xml", _queues())
 
-    def _node_manager(self) -> Settings:
-        services = ("address", "localizer.address", "webapp.address")
-        return {
-            "yarn.nodemanager.hostname": "localhost",
-            **{f"yarn.nodemanager.{service}": "localhost:0" for service in services},
-            "yarn.nodemanager.resource.memory-mb": 8192,
-            "yarn.nodemanager.resource.cpu-vcores": 4,
-            "yarn.nodemanager.disk-health-checker.max-disk-utilization-per-disk-percentage": 100,
-            # Neither TensorFlow nor a JVM fits in 2.1 times its memory of address space. Resident memory is checked.
-            "yarn.nodemanager.vmem-check-enabled": "false",
-            # With no cgroups to enforce limits, this has the NodeManager watch them itself.
-            "yarn.nodemanager.resource.memory.enforced": "false",
-        }
 
-    def _write(self, name: str, settings: Settings) -> None:
-        root = ElementTree.Element("configuration")
-        for key, value in settings.items():
-            entry = ElementTree.SubElement(root, "property")
-            ElementTree.SubElement(entry, "name").text = key
-            ElementTree.SubElement(entry, "value").text = str(value)
-        ElementTree.indent(root)
-        ElementTree.ElementTree(root).write(self.folder / f"{name}.xml", encoding="utf-8", xml_declaration=True)
+def write_settings(file: Path, settings: Settings, includes: Sequence[str] = ()) -> None:
+    root = ElementTree.Element("configuration")
+    for name in includes:
+        ElementTree.SubElement(root, "{http://www.w3.org/2001/XInclude}include", href=name)
+    for key, value in settings.items():
+        entry = ElementTree.SubElement(root, "property")
+        ElementTree.SubElement(entry, "name").text = key
+        ElementTree.SubElement(entry, "value").text = str(value)
+    ElementTree.indent(root)
+    ElementTree.ElementTree(root).write(file, encoding="utf-8", xml_declaration=True)
+
+
+def _data_node() -> Settings:
+    services = ("address", "ipc.address", "http.address", "https.address")
+    return {
+        "dfs.replication": 1,
+        "dfs.datanode.hostname": "localhost",
+        **{f"dfs.datanode.{service}": "localhost:0" for service in services},
+    }
+
+
+def _scheduling(class_path: str) -> Settings:
+    return {
+        "yarn.scheduler.include-port-in-node-name": "true",
+        "yarn.node-labels.enabled": "true",
+        "yarn.node-labels.fs-store.root-dir": "file://${hadoop.tmp.dir}/labels",
+        "yarn.application.classpath": class_path.replace(":", ","),
+    }
+
+
+def _node_manager() -> Settings:
+    services = ("address", "localizer.address", "webapp.address")
+    return {
+        "yarn.nodemanager.hostname": "localhost",
+        **{f"yarn.nodemanager.{service}": "localhost:0" for service in services},
+        "yarn.nodemanager.resource.memory-mb": 8192,
+        "yarn.nodemanager.resource.cpu-vcores": 4,
+        "yarn.nodemanager.disk-health-checker.max-disk-utilization-per-disk-percentage": 100,
+        # Neither TensorFlow nor a JVM fits in 2.1 times its memory of address space. Resident memory is checked.
+        "yarn.nodemanager.vmem-check-enabled": "false",
+        # With no cgroups to enforce limits, this has the NodeManager watch them itself.
+        "yarn.nodemanager.resource.memory.enforced": "false",
+    }
 
 
 def _queues() -> Settings:
