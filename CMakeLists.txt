@@ -4,6 +4,7 @@ project(muster VERSION 0.1.0 LANGUAGES CXX)
 include(cmake/toolchain.cmake)
 include(cmake/libraries.cmake)
 include(cmake/layers.cmake)
+include(cmake/companions.cmake)
 enable_testing()
 
 # Dependencies point one way: a layer names only layers above it in this list.
@@ -18,6 +19,8 @@ muster_layer(coordinator engine)
 muster_layer(agent coordinator)
 muster_layer(client coordinator)
 muster_layer(cli client agent)
+
+muster_companion(kerberos hadoop)
 
 muster_embeds(src/bundle/python/activate.cpp src/bundle/python/sitecustomize.py)
 muster_embeds(src/bundle/python/probe.cpp src/bundle/python/probe.py)

@@ -12,6 +12,7 @@ BUILD = (
     "libboost1.81-dev",
     "libgmock-dev",
     "libgtest-dev",
+    "libkrb5-dev",
     "libprotobuf-dev",
     "libpugixml-dev",
     "librapidcheck-dev",

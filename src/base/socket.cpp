@@ -1,5 +1,6 @@
 #include "base/socket.hpp"
 
+#include <arpa/inet.h>
 #include <netdb.h>
 #include <netinet/tcp.h>
 #include <openssl/ssl.h>
@@ -16,6 +17,11 @@ namespace {
 std::string reason_for(int code) {
   if (code == 0) return "the connection was closed";
   return std::generic_category().message(code == EAGAIN ? ETIMEDOUT : code);
+}
+
+bool is_name(const std::string& host) {
+  in_addr ignored{};
+  return !host.contains(':') && ::inet_pton(AF_INET, host.c_str(), &ignored) != 1;
 }
 
 // Zero, or why not.
@@ -84,9 +90,14 @@ Failure Socket::broken(std::string_view action) const {
 Result<> Socket::start_tls(ssl_ctx_st* context) {
   tls_ = {SSL_new(context), SSL_free};
   SSL_set_fd(tls_.get(), fd_.get());
+  SSL_set1_host(tls_.get(), peer_.host.c_str());
+  if (is_name(peer_.host)) SSL_set_tlsext_host_name(tls_.get(), peer_.host.c_str());
   errno = 0;
-  if (TEMP_FAILURE_RETRY(SSL_connect(tls_.get())) != 1) return broken("agree on TLS with");
-  return {};
+  if (TEMP_FAILURE_RETRY(SSL_connect(tls_.get())) == 1) return {};
+  const long verdict = SSL_get_verify_result(tls_.get());
+  if (verdict == X509_V_OK) return broken("agree on TLS with");
+  return fail(Error::Kind::unreachable,
+              fmt("the certificate of {} is not trusted: {}", peer_.text(), X509_verify_cert_error_string(verdict)));
 }
 
 Result<> Socket::write(std::string_view data) {

@@ -1,17 +1,12 @@
 #include "hadoop/cluster.hpp"
 
-#include <algorithm>
-
 #include "base/text.hpp"
-#include "hadoop/remote_error.hpp"
 
 namespace muster::hadoop {
 namespace {
 
 constexpr uint16_t client_port = 8032;
 constexpr uint16_t scheduler_port = 8030;
-constexpr uint16_t name_node_rpc_port = 8020;
-constexpr uint16_t name_node_http_port = 9870;
 constexpr std::string_view hdfs_scheme = "hdfs://";
 constexpr std::string_view any_host = "0.0.0.0";
 
@@ -39,10 +34,21 @@ Result<ResourceManager> resource_manager(const SiteConfig& config, const std::st
                                                 {client.host, scheduler_port}))};
 }
 
+struct WebServer {
+  std::string property;
+  uint16_t port;
+};
+
+Result<WebServer> web_server(const SiteConfig& config) {
+  if (TRY(serves_https(config))) return WebServer{"dfs.namenode.https-address", 9871};
+  return WebServer{"dfs.namenode.http-address", 9870};
+}
+
 // `suffix` is ".SERVICE" or ".SERVICE.ID".
 Result<Address> service_name_node(const SiteConfig& config, const std::string& suffix) {
   const auto rpc = address_of(config, "dfs.namenode.rpc-address" + suffix, {"", name_node_rpc_port});
-  return address_of(config, "dfs.namenode.http-address" + suffix, {rpc ? rpc->host : "", name_node_http_port});
+  const WebServer web = TRY(web_server(config));
+  return address_of(config, web.property + suffix, {rpc ? rpc->host : "", web.port});
 }
 
 Result<std::vector<Address>> find_name_nodes(const SiteConfig& config, const HdfsFolder& folder, bool is_default) {
@@ -57,8 +63,9 @@ Result<std::vector<Address>> find_name_nodes(const SiteConfig& config, const Hdf
       return std::vector{TRY(service_name_node(config, "." + service))};
     }
   }
-  const Address usual{folder.host, name_node_http_port};
-  return std::vector{is_default ? TRY(address_of(config, "dfs.namenode.http-address", usual)) : usual};
+  const WebServer web = TRY(web_server(config));
+  const Address usual{folder.host, web.port};
+  return std::vector{is_default ? TRY(address_of(config, web.property, usual)) : usual};
 }
 
 // Empty unless it is an hdfs:// URL that has one.
@@ -103,19 +110,8 @@ Result<HdfsFolder> find_hdfs_folder(const SiteConfig& config, const std::string&
   return folder;
 }
 
-Result<> require_simple_security(const SiteConfig& config) {
-  const auto refuse = [&](const std::string& name) -> Result<> {
-    return fail(fmt("this is a secure cluster: {} is `{}`", config.describe(name), TRY(config.get(name))),
-                std::string(secure_cluster_hint));
-  };
-  if (to_lower(TRY(config.get("hadoop.security.authentication"))) != "simple") {
-    return refuse("hadoop.security.authentication");
-  }
-  if (!std::ranges::contains(split(to_lower(TRY(config.get("hadoop.rpc.protection"))), ','), "authentication")) {
-    return refuse("hadoop.rpc.protection");
-  }
-  if (to_lower(TRY(config.get("dfs.http.policy"))) == "https_only") return refuse("dfs.http.policy");
-  return {};
+Result<bool> serves_https(const SiteConfig& config) {
+  return to_lower(TRY(config.get("dfs.http.policy"))).contains("https");
 }
 
 std::string hadoop_user() { return variable("HADOOP_USER_NAME").value_or(user_name()); }

@@ -17,18 +17,20 @@ struct ResourceManager {
 // One, or all of an HA set.
 Result<std::vector<ResourceManager>> find_resource_managers(const SiteConfig& config);
 
+constexpr uint16_t name_node_rpc_port = 8020;
+
 struct HdfsFolder {
   std::string host;   // As in an hdfs:// URL: a NameNode or a name service.
   uint16_t port = 0;  // Zero if the URL has none.
   std::string path;
-  std::vector<Address> name_nodes;  // Their HTTP servers.
+  std::vector<Address> name_nodes;  // Their web servers.
 };
 
 // `location` is an hdfs:// URL, or an absolute path in the default file system.
 Result<HdfsFolder> find_hdfs_folder(const SiteConfig& config, const std::string& location);
 
-// Fails for a cluster that demands Kerberos, protected RPC or HTTPS.
-Result<> require_simple_security(const SiteConfig& config);
+// Then the NameNodes' web servers are those for HTTPS.
+Result<bool> serves_https(const SiteConfig& config);
 
 // The name that a cluster without Kerberos knows us by.
 std::string hadoop_user();

@@ -1,7 +1,11 @@
 #include "hadoop/credentials.hpp"
 
+#include <openssl/evp.h>
+
+#include <algorithm>
 #include <bit>
 
+#include "base/crypto.hpp"
 #include "hadoop/delimited.hpp"
 
 namespace muster::hadoop {
@@ -10,7 +14,7 @@ namespace {
 constexpr std::string_view writable_magic{"HDTS\0", 5};
 constexpr std::string_view protobuf_magic{"HDTS\1", 5};
 
-// Lengths are Hadoop's VInts: up to 127 in one byte, else the byte -112 - N and then N big-endian bytes.
+// Lengths and times are Hadoop's VInts: up to 127 in one byte, else the byte -112 - N and then N big-endian bytes.
 constexpr int length_bias = -112;
 
 void append_length(std::string& out, size_t length) {
@@ -25,6 +29,10 @@ void append_blob(std::string& out, std::string_view blob) {
   out += blob;
 }
 
+void append_token(std::string& out, const Token& token) {
+  for (const auto& part : {token.identifier(), token.password(), token.kind(), token.service()}) append_blob(out, part);
+}
+
 Failure damaged() { return fail("the Hadoop credentials are cut short or damaged"); }
 
 Result<std::string_view> take(std::string_view& data, size_t count) {
@@ -36,7 +44,7 @@ Result<size_t> take_length(std::string_view& data) {
   const int first = static_cast<unsigned char>(TRY(take(data, 1))[0]);
   if (first < 128) return first;
   const int bytes = length_bias - (first - 256);
-  if (bytes < 1 || bytes > 4) return damaged();
+  if (bytes < 1 || bytes > 8) return damaged();
   size_t length = 0;
   for (const unsigned char byte : TRY(take(data, bytes))) length = length << 8 | byte;
   return length;
@@ -47,15 +55,21 @@ Result<std::string> take_blob(std::string_view& data) {
   return std::string(TRY(take(data, length)));
 }
 
+Result<Token> take_token(std::string_view& data) {
+  Token token;
+  for (std::string* part :
+       {token.mutable_identifier(), token.mutable_password(), token.mutable_kind(), token.mutable_service()}) {
+    *part = TRY(take_blob(data));
+  }
+  return token;
+}
+
 Result<Credentials> decode_writable(std::string_view data) {
   Credentials credentials;
   for (size_t left = TRY(take_length(data)); left > 0; --left) {
     auto& entry = *credentials.add_tokens();
-    Token& token = *entry.mutable_token();
-    for (std::string* part : {entry.mutable_alias(), token.mutable_identifier(), token.mutable_password(),
-                              token.mutable_kind(), token.mutable_service()}) {
-      *part = TRY(take_blob(data));
-    }
+    entry.set_alias(TRY(take_blob(data)));
+    *entry.mutable_token() = TRY(take_token(data));
   }
   for (size_t left = TRY(take_length(data)); left > 0; --left) {
     auto& entry = *credentials.add_secrets();
@@ -70,10 +84,8 @@ std::string encode_credentials(const Credentials& credentials) {
   std::string out(writable_magic);
   append_length(out, credentials.tokens_size());
   for (const auto& entry : credentials.tokens()) {
-    const Token& token = entry.token();
-    for (const auto& part : {entry.alias(), token.identifier(), token.password(), token.kind(), token.service()}) {
-      append_blob(out, part);
-    }
+    append_blob(out, entry.alias());
+    append_token(out, entry.token());
   }
   append_length(out, credentials.secrets_size());
   for (const auto& entry : credentials.secrets()) {
@@ -90,6 +102,37 @@ Result<Credentials> decode_credentials(std::string_view data) {
   Credentials credentials;
   if (!take_delimited(data, credentials)) return damaged();
   return credentials;
+}
+
+// This is base64 for URLs, without padding.
+std::string token_as_text(const Token& token) {
+  std::string bytes;
+  append_token(bytes, token);
+  std::string text = to_base64(bytes);
+  std::ranges::replace(text, '+', '-');
+  std::ranges::replace(text, '/', '_');
+  std::erase(text, '=');
+  return text;
+}
+
+Result<Token> token_from_text(std::string text) {
+  std::ranges::replace(text, '-', '+');
+  std::ranges::replace(text, '_', '/');
+  text.resize((text.size() + 3) / 4 * 4, '=');
+  std::string bytes(text.size() / 4 * 3, '\0');
+  const int size = EVP_DecodeBlock(reinterpret_cast<unsigned char*>(bytes.data()),
+                                   reinterpret_cast<const unsigned char*>(text.data()), static_cast<int>(text.size()));
+  std::string_view rest = std::string_view(bytes).substr(0, std::max(size, 0));
+  return take_token(rest);
+}
+
+// An identifier starts with a version, three users' names and the two times.
+Result<TokenLife> life_of(const Token& delegation_token) {
+  std::string_view rest = delegation_token.identifier();
+  TRY(take(rest, 1));
+  for (int user = 0; user < 3; ++user) TRY(take_blob(rest));
+  const Duration start(TRY(take_length(rest)));
+  return TokenLife{start, Duration(TRY(take_length(rest)))};
 }
 
 }  // namespace muster::hadoop

@@ -3,7 +3,6 @@
 #include <array>
 
 #include "base/text.hpp"
-#include "hadoop/server_set.hpp"
 
 namespace muster::hadoop {
 namespace {
@@ -31,16 +30,15 @@ Result<> send(Socket& socket, const std::string& target, std::string_view data) 
 
 }  // namespace
 
-Result<std::string> download(const Redirect& from, Duration patience) {
-  Socket socket = TRY(connect_promptly(from.server, patience));
-  HttpResponse response = TRY(http_exchange(socket, {.target = from.target}));
-  TRY(check_reply(response, from.server));
+Result<std::string> download(Socket& socket, const std::string& target) {
+  HttpResponse response = TRY(http_exchange(socket, {.target = target}));
+  TRY(check_reply(response, socket.peer()));
   return std::move(response.body);
 }
 
-Result<> upload(const Redirect& to, std::string_view data, Duration patience, const std::function<bool()>& is_stored) {
-  Socket socket = TRY(connect_promptly(to.server, patience));
-  auto sent = send(socket, to.target, data);  // If it hung up early, its answer says why.
+Result<> upload(Socket& socket, const std::string& target, std::string_view data, Duration patience,
+                const std::function<bool()>& is_stored) {
+  auto sent = send(socket, target, data);  // If it hung up early, its answer says why.
   std::string answer;
   std::array<char, 4096> buffer{};
   for (Duration waited{}; waited < (sent ? patience : usual_verdict_time) && answer.size() < longest_verdict;) {
@@ -53,9 +51,9 @@ Result<> upload(const Redirect& to, std::string_view data, Duration patience, co
     answer.append(buffer.data(), count.value_or(0));
   }
   const auto verdict = final_response(answer);
-  if (verdict) TRY(check_reply(*verdict, to.server));
+  if (verdict) TRY(check_reply(*verdict, socket.peer()));
   if (!sent || (verdict && verdict->status < 300)) return sent;
-  return fail(Error::Kind::unreachable, fmt("{} did not confirm the upload", to.server.text()));
+  return fail(Error::Kind::unreachable, fmt("{} did not confirm the upload", socket.peer().text()));
 }
 
 }  // namespace muster::hadoop

@@ -7,9 +7,10 @@
 // The second step of a WebHDFS transfer. A DataNode serves one request on each connection.
 namespace muster::hadoop {
 
-Result<std::string> download(const Redirect& from, Duration patience);
+Result<std::string> download(Socket& socket, const std::string& target);
 
 // While the DataNode's verdict is overdue, `is_stored` is asked whether there is any need to wait for it.
-Result<> upload(const Redirect& to, std::string_view data, Duration patience, const std::function<bool()>& is_stored);
+Result<> upload(Socket& socket, const std::string& target, std::string_view data, Duration patience,
+                const std::function<bool()>& is_stored);
 
 }  // namespace muster::hadoop

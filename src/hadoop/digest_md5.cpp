@@ -1,9 +1,5 @@
 #include "hadoop/digest_md5.hpp"
 
-// The direct call skips OpenSSL 3's provider start-up.
-#define OPENSSL_SUPPRESS_DEPRECATED
-#include <openssl/md5.h>
-
 #include <algorithm>
 #include <iomanip>
 #include <map>
@@ -11,19 +7,11 @@
 
 #include "base/crypto.hpp"
 #include "base/text.hpp"
-#include "hadoop/remote_error.hpp"
+#include "hadoop/digest_seal.hpp"
+#include "hadoop/protection.hpp"
 
 namespace muster::hadoop {
 namespace {
-
-std::string md5(std::string_view data) {
-  std::string digest(MD5_DIGEST_LENGTH, '\0');
-  MD5_CTX state;
-  MD5_Init(&state);
-  MD5_Update(&state, data.data(), data.size());
-  MD5_Final(reinterpret_cast<unsigned char*>(digest.data()), &state);
-  return digest;
-}
 
 // NAME=VALUE or NAME="VALUE", between commas.
 std::map<std::string, std::string> parse_directives(std::string_view challenge) {
@@ -37,28 +25,41 @@ std::map<std::string, std::string> parse_directives(std::string_view challenge) 
   return directives;
 }
 
+bool lists(const std::string& list, std::string_view word) { return std::ranges::contains(split(list, ','), word); }
+
+// A sum of Protection's bits.
+unsigned usable_protections(const std::string& qualities, const std::string& ciphers) {
+  unsigned offered = qualities.empty() ? AUTHENTICATION : 0;
+  for (const ProtectionLevel& level : protection_levels()) {
+    if (lists(qualities, level.quality)) offered |= level.protection;
+  }
+  return lists(ciphers, "3des") ? offered : offered & ~PRIVACY;
+}
+
 }  // namespace
 
-Result<DigestAnswer> answer_digest_challenge(std::string_view challenge, const DigestLogin& login) {
+Result<DigestAnswer> answer_digest_challenge(std::string_view challenge, const DigestLogin& login,
+                                             const RpcSecurity& security) {
   auto directives = parse_directives(challenge);
   const std::string& realm = directives["realm"];
   const std::string& nonce = directives["nonce"];
   if (nonce.empty()) return fail("the server's DIGEST-MD5 challenge has no nonce");
-  if (const auto& offered = directives["qop"];
-      !offered.empty() && !std::ranges::contains(split(offered, ','), "auth")) {
-    return fail(fmt("the server demands protected RPC ({})", offered), std::string(secure_cluster_hint));
-  }
+  const ProtectionLevel level =
+      TRY(choose_protection(security, usable_protections(directives["qop"], directives["cipher"])));
+  const bool sealed = level.protection != AUTHENTICATION;
   const std::string secret = md5(fmt("{}:{}:{}", login.user, realm, login.password));
-  const std::string session = to_hex(md5(fmt("{}:{}:{}", secret, nonce, login.client_nonce)));
+  const std::string key = md5(fmt("{}:{}:{}", secret, nonce, login.client_nonce));
   const auto proof = [&](std::string_view method) {
-    const std::string request = to_hex(md5(fmt("{}:{}", method, login.uri)));
-    return to_hex(md5(fmt("{}:{}:00000001:{}:auth:{}", session, nonce, login.client_nonce, request)));
+    const std::string request = to_hex(md5(fmt("{}:{}{}", method, login.uri, sealed ? ":" + std::string(32, '0') : "")));
+    return to_hex(md5(fmt("{}:{}:00000001:{}:{}:{}", to_hex(key), nonce, login.client_nonce, level.quality, request)));
   };
   std::ostringstream response;
   response << "charset=utf-8,username=" << std::quoted(login.user) << ",realm=" << std::quoted(realm)
            << ",nonce=" << std::quoted(nonce) << ",nc=00000001,cnonce=" << std::quoted(login.client_nonce)
-           << ",digest-uri=" << std::quoted(login.uri) << ",response=" << proof("AUTHENTICATE") << ",qop=auth";
-  return DigestAnswer{response.str(), "rspauth=" + proof("")};
+           << ",digest-uri=" << std::quoted(login.uri) << ",response=" << proof("AUTHENTICATE") << ",qop=" << level.quality;
+  if (level.protection == PRIVACY) response << ",cipher=3des";
+  return DigestAnswer{response.str(), "rspauth=" + proof(""),
+                      sealed ? make_digest_seal(key, level.protection == PRIVACY, Side::client) : nullptr};
 }
 
 }  // namespace muster::hadoop

@@ -3,9 +3,10 @@
 #include <string>
 #include <string_view>
 
-#include "base/error.hpp"
+#include "hadoop/connection.hpp"
+#include "hadoop/security.pb.h"
 
-// The client's side of SASL DIGEST-MD5 (RFC 2831), for authentication alone.
+// The client's side of SASL DIGEST-MD5 (RFC 2831).
 namespace muster::hadoop {
 
 struct DigestLogin {
@@ -17,9 +18,11 @@ struct DigestLogin {
 
 struct DigestAnswer {
   std::string response;
-  std::string server_proof;  // What a server that knows the password sends back.
+  std::string server_proof;    // What a server that knows the password sends back.
+  std::unique_ptr<Seal> seal;  // Null for authentication alone.
 };
 
-Result<DigestAnswer> answer_digest_challenge(std::string_view challenge, const DigestLogin& login);
+Result<DigestAnswer> answer_digest_challenge(std::string_view challenge, const DigestLogin& login,
+                                             const RpcSecurity& security);
 
 }  // namespace muster::hadoop

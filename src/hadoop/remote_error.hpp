@@ -6,8 +6,14 @@
 
 namespace muster::hadoop {
 
-constexpr std::string_view secure_cluster_hint =
-    "Muster does not speak Kerberos, protected RPC or HTTPS to Hadoop; use a cluster with simple authentication.";
+constexpr std::string_view site_files_hint =
+    "The site files here do not match the cluster's: set HADOOP_CONF_DIR to a current copy of those.";
+constexpr std::string_view kerberos_hint =
+    "The cluster demands Kerberos, which the site files here do not say: set HADOOP_CONF_DIR to a copy of its own.";
+constexpr std::string_view login_hint =
+    "Check this machine's clock, and run `kinit` again in case the server's key has changed.";
+constexpr std::string_view authority_hint =
+    "Name the certificate of the site's authority with --engine-option ca=FILE, in PEM form.";
 
 // A server's Java exception as "FIRST LINE (ShortName)", with a kind and a hint for those that users meet.
 Error remote_error(std::string_view exception, std::string_view message);

@@ -39,32 +39,32 @@ Result<> ServerSet::run(const Exchange& exchange) {
 }
 
 Result<> ServerSet::run_on(size_t server, const Exchange& exchange) {
-  if (auto socket = take_idle(server)) {
+  if (auto idle = take_idle(server)) {
     // The server may have hung up meanwhile, which says nothing of its health.
-    if (auto outcome = use(server, *std::move(socket), exchange); !is_unreachable(outcome)) return outcome;
+    if (auto outcome = use(server, *std::move(idle), exchange); !is_unreachable(outcome)) return outcome;
   }
-  Socket socket = TRY(connect_promptly(servers_[server], patience_));
-  if (greeting_) TRY(greeting_(socket));
-  return use(server, std::move(socket), exchange);
+  Connection connection{TRY(connect_promptly(servers_[server], patience_))};
+  if (greeting_) TRY(greeting_(connection));
+  return use(server, std::move(connection), exchange);
 }
 
-Result<> ServerSet::use(size_t server, Socket socket, const Exchange& exchange) {
-  auto outcome = exchange(socket);
+Result<> ServerSet::use(size_t server, Connection connection, const Exchange& exchange) {
+  auto outcome = exchange(connection);
   if (!is_unreachable(outcome)) {
     const std::scoped_lock lock(mutex_);
-    idle_.push_back({server, std::move(socket), std::chrono::steady_clock::now()});
+    idle_.push_back({server, std::move(connection), std::chrono::steady_clock::now()});
   }
   return outcome;
 }
 
-std::optional<Socket> ServerSet::take_idle(size_t server) {
+std::optional<Connection> ServerSet::take_idle(size_t server) {
   const std::scoped_lock lock(mutex_);
   const auto now = std::chrono::steady_clock::now();
   std::erase_if(idle_, [&](const Idle& idle) { return idle.server != server || now - idle.since > longest_idle; });
   if (idle_.empty()) return std::nullopt;
-  Socket socket = std::move(idle_.back().socket);
+  Connection connection = std::move(idle_.back().connection);
   idle_.pop_back();
-  return socket;
+  return connection;
 }
 
 }  // namespace muster::hadoop

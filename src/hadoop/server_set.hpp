@@ -5,14 +5,14 @@
 #include <mutex>
 #include <vector>
 
-#include "base/socket.hpp"
+#include "hadoop/connection.hpp"
 
 namespace muster::hadoop {
 
 // The servers of an HA set, of which one is active, and the idle connections to them. Any thread may use it.
 class ServerSet {
  public:
-  using Exchange = std::function<Result<>(Socket&)>;
+  using Exchange = std::function<Result<>(Connection&)>;
 
   // `greeting`, if any, opens each new connection. `patience` bounds each read and write.
   ServerSet(std::vector<Address> servers, Duration patience, Exchange greeting = {});
@@ -26,13 +26,13 @@ class ServerSet {
  private:
   struct Idle {
     size_t server;
-    Socket socket;
+    Connection connection;
     std::chrono::steady_clock::time_point since;
   };
 
   Result<> run_on(size_t server, const Exchange& exchange);
-  Result<> use(size_t server, Socket socket, const Exchange& exchange);
-  std::optional<Socket> take_idle(size_t server);
+  Result<> use(size_t server, Connection connection, const Exchange& exchange);
+  std::optional<Connection> take_idle(size_t server);
 
   std::vector<Address> servers_;
   Duration patience_;

@@ -16,6 +16,11 @@ constexpr auto defaults = std::to_array<NamePair>({
     {"fs.defaultFS", "file:///"},
     {"hadoop.rpc.protection", "authentication"},
     {"hadoop.security.authentication", "simple"},
+    {"hadoop.security.token.service.use_ip", "true"},
+    {"hadoop.ssl.client.conf", "ssl-client.xml"},
+    {"yarn.application.classpath",
+     "$HADOOP_CONF_DIR,$HADOOP_COMMON_HOME/share/hadoop/common/*,$HADOOP_COMMON_HOME/share/hadoop/common/lib/*,"
+     "$HADOOP_HDFS_HOME/share/hadoop/hdfs/*,$HADOOP_HDFS_HOME/share/hadoop/hdfs/lib/*"},
     {"yarn.nodemanager.vmem-check-enabled", "true"},
     {"yarn.nodemanager.vmem-pmem-ratio", "2.1"},
     {"yarn.scheduler.minimum-allocation-mb", "1024"},
@@ -24,6 +29,7 @@ constexpr auto defaults = std::to_array<NamePair>({
 constexpr auto renamed = std::to_array<NamePair>({
     {"fs.default.name", "fs.defaultFS"},
     {"dfs.http.address", "dfs.namenode.http-address"},
+    {"dfs.https.address", "dfs.namenode.https-address"},
     {"dfs.federation.nameservices", "dfs.nameservices"},
 });
 
@@ -95,6 +101,7 @@ struct SiteConfig::Source {
 Result<SiteConfig> SiteConfig::discover(const Variables& variables) {
   auto folders = TRY(configuration_folders(variables));
   SiteConfig config(variables);
+  config.folders_ = folders;
   for (const char* name : {"core-site.xml", "hdfs-site.xml"}) {
     if (const auto file = find_in(folders, name)) TRY(config.read(*file));
   }
@@ -108,6 +115,8 @@ Result<SiteConfig> SiteConfig::discover(const Variables& variables) {
   TRY(config.read(*yarn_site));
   return config;
 }
+
+std::optional<Path> SiteConfig::find(std::string_view name) const { return find_in(folders_, name); }
 
 Result<> SiteConfig::read(const Path& file, int depth) {
   const Source source{file, TRY(read_file(file)), depth};
@@ -166,6 +175,7 @@ std::optional<std::string> SiteConfig::unexpanded(const std::string& name) const
 
 std::optional<std::string> SiteConfig::substitute(const std::string& reference) const {
   if (reference == "user.name") return substitute("env.USER:-" + user_name());
+  if (reference == "user.home") return substitute("env.HOME");
   if (!reference.starts_with("env.")) return unexpanded(reference);
   const std::string expression = reference.substr(std::string_view("env.").size());
   const size_t dash = expression.find('-');

@@ -14,13 +14,16 @@ namespace muster::hadoop {
 // The properties in a site's XML files, by Hadoop's rules: a later value wins unless the earlier one is final.
 class SiteConfig {
  public:
-  // `variables` are for ${env.NAME} and ${user.name}.
+  // `variables` are for ${env.NAME}, ${user.name} and ${user.home}.
   explicit SiteConfig(Variables variables) : variables_(std::move(variables)) {}
 
   // Reads core-site.xml, hdfs-site.xml and yarn-site.xml from where the `hadoop` command would.
   static Result<SiteConfig> discover(const Variables& variables);
 
   Result<> read(const Path& file) { return read(file, 0); }
+
+  // Another file in the folders where those were discovered.
+  std::optional<Path> find(std::string_view name) const;
 
   // Trimmed and expanded. Without a value in the files it is Hadoop's default, or empty.
   Result<std::string> get(const std::string& name) const;
@@ -46,6 +49,7 @@ class SiteConfig {
   std::optional<std::string> substitute(const std::string& reference) const;
 
   Variables variables_;
+  std::vector<Path> folders_;
   std::map<std::string, Property> properties_;
 };
 

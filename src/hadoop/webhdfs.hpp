@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include "hadoop/identity.hpp"
 #include "hadoop/server_set.hpp"
 #include "hadoop/webhdfs_reply.hpp"
 
@@ -17,7 +18,8 @@ class WebHdfs {
   };
 
   // `patience` bounds each read and write, and the wait for a NameNode to become active.
-  WebHdfs(std::vector<Address> name_nodes, std::string user, Duration patience);
+  WebHdfs(std::vector<Address> name_nodes, WebAccess access, Identity identity, Duration patience);
+  ~WebHdfs();
 
   // These three are `absent` for a missing path.
   Result<Store::Entry> status(const std::string& path);
@@ -33,6 +35,12 @@ class WebHdfs {
   // Whether files could be made in the folder, which need not exist yet.
   Result<> check_writable(const std::string& folder);
 
+  // The user's, whose name HDFS may derive from a principal.
+  Result<std::string> home_folder();
+
+  // A delegation token that Hadoop's own clients will find and use. This needs Kerberos.
+  Result<Token> issue_token(const std::string& renewer);
+
   size_t active_name_node() const { return name_nodes_.active(); }
 
  private:
@@ -40,16 +48,25 @@ class WebHdfs {
     std::string method;
     std::string path;
     std::string query;  // From the operation's name on.
+    std::string token;  // If set, it stands in for the identity.
   };
 
-  using Visit = std::function<Result<std::string>(const Redirect&)>;
+  using Visit = std::function<Result<std::string>(Socket&, const std::string& target)>;
 
+  Result<> secure(Socket& socket) const;
+  Result<HttpRequest> make_request(const Operation& operation, const Address& server) const;
+  Result<HttpResponse> ask_once(const Operation& operation);
   Result<HttpResponse> ask(const Operation& operation);
+  Result<std::string> ask_for_text(const std::string& query, std::string_view pointer);
+  Result<HttpResponse> ask_for_data_node(Operation operation);
   Result<std::string> transfer(const Operation& operation, const Visit& visit);
 
-  ServerSet name_nodes_;
-  std::string user_;
+  WebAccess access_;
+  Identity identity_;
   Duration patience_;
+  ServerSet name_nodes_;
+  std::mutex token_mutex_;
+  std::string transfer_token_;
 };
 
 }  // namespace muster::hadoop

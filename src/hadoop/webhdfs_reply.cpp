@@ -47,26 +47,37 @@ std::string escape_for_url(std::string_view text) {
   return boost::urls::encode(text, plain);
 }
 
-Result<Redirect> parse_redirect(const HttpResponse& response) {
+Result<Redirect> parse_redirect(const HttpResponse& response, bool https) {
   // The location stays out of messages, as it can hold a token.
   const auto location = response.headers.find("location");
   if (location == response.headers.end()) return fail("the NameNode named no DataNode");
   const auto url = boost::urls::parse_uri(location->second);
   if (!url) return fail("the NameNode's redirect is not a URL");
-  if (url->scheme() != "http") return fail("the DataNodes demand HTTPS", std::string(secure_cluster_hint));
-  return Redirect{{url->host_address(), url->has_port() ? url->port_number() : uint16_t{80}},
+  if (url->scheme() != (https ? "https" : "http")) {
+    return fail(fmt("the NameNode named a DataNode that {} HTTPS", https ? "lacks" : "demands"),
+                std::string(site_files_hint));
+  }
+  const uint16_t usual_port = https ? 443 : 80;
+  return Redirect{{url->host_address(), url->has_port() ? url->port_number() : usual_port},
                   std::string(url->encoded_target())};
 }
 
 Result<> check_reply(const HttpResponse& response, const Address& server) {
   if (response.status < 400) return {};
-  if (response.status == 401) return fail(fmt("{} demands a login", server.text()), std::string(secure_cluster_hint));
   const json::value body = parse_json(response.body);
   if (const std::string exception = text_at(body, "/RemoteException/exception"); !exception.empty()) {
     return Failure(remote_error(exception, text_at(body, "/RemoteException/message")));
   }
+  if (response.status == 401) return fail(fmt("{} demands a login", server.text()), std::string(kerberos_hint));
+  if (response.status == 403) return fail(fmt("{} refused the login", server.text()), std::string(login_hint));
   return fail(Error::Kind::unreachable,
               fmt("{} answered with HTTP status {}, and not as WebHDFS", server.text(), response.status));
+}
+
+Result<std::string> parse_text(std::string_view body, std::string_view pointer) {
+  std::string text = text_at(parse_json(body), pointer);
+  if (text.empty()) return fail(fmt("the NameNode's reply lacks {}", pointer), std::string(site_files_hint));
+  return text;
 }
 
 Result<std::vector<Store::Entry>> parse_statuses(std::string_view body) {

@@ -21,10 +21,14 @@ struct Redirect {
   std::string target;
 };
 
-Result<Redirect> parse_redirect(const HttpResponse& response);
+// It must keep to the scheme of the request.
+Result<Redirect> parse_redirect(const HttpResponse& response, bool https);
 
 // The error that a reply holds, if it is one.
 Result<> check_reply(const HttpResponse& response, const Address& server);
+
+// The string at a JSON pointer.
+Result<std::string> parse_text(std::string_view body, std::string_view pointer);
 
 // The one entry of a GETFILESTATUS, or all those of a LISTSTATUS.
 Result<std::vector<Store::Entry>> parse_statuses(std::string_view body);

@@ -2,6 +2,8 @@
 
 #include <atomic>
 
+#include "base/environment.hpp"
+#include "hadoop/credentials.hpp"
 #include "hadoop/webhdfs.hpp"
 
 namespace muster {
@@ -10,10 +12,23 @@ namespace {
 // Outlasts a NameNode's failover, and a DataNode's recovery of a broken pipeline.
 constexpr Duration patience = std::chrono::seconds(90);
 
+// As for any client of Hadoop, a token in the container's file comes before Kerberos. The nodes have nothing else.
+hadoop::Identity identity_for(const hadoop::WebAccess& access, const std::string& user) {
+  if (!access.has_kerberos()) return hadoop::SimpleUser{user};
+  const std::string stored = read_file(variable(hadoop::token_file_variable).value_or("")).value_or("");
+  const auto credentials = hadoop::decode_credentials(stored).value_or({});
+  for (const auto& entry : credentials.tokens()) {
+    const hadoop::Token& token = entry.token();
+    if (token.kind() == hadoop::hdfs_token_kind && token.service() == access.token_service()) return token;
+  }
+  return access.kerberos();
+}
+
 class WebHdfsStore final : public Store {
  public:
-  explicit WebHdfsStore(const Staging::WebHdfs& place)
-      : hdfs_(hadoop::parse_addresses(place.name_nodes()), place.user(), patience), root_(place.root()) {}
+  WebHdfsStore(const Staging::WebHdfs& place, const hadoop::WebAccess& access)
+      : hdfs_(hadoop::parse_addresses(place.name_nodes()), access, identity_for(access, place.user()), patience),
+        root_(place.root()) {}
 
   Result<> put(const std::string& name, std::string_view data) override {
     const std::string path = TRY(path_of(name));
@@ -52,7 +67,9 @@ class WebHdfsStore final : public Store {
 }  // namespace
 
 std::unique_ptr<Store> open_webhdfs_store(const Staging::WebHdfs& place) {
-  return std::make_unique<WebHdfsStore>(place);
+  hadoop::WebAccess access;
+  access.ParseFromString(place.access());
+  return std::make_unique<WebHdfsStore>(place, access);
 }
 
 }  // namespace muster

@@ -7,8 +7,8 @@
 #include "engine/yarn/container.hpp"
 #include "engine/yarn/diagnostics.hpp"
 #include "engine/yarn/records.hpp"
+#include "engine/yarn/site.hpp"
 #include "engine/yarn/submission.hpp"
-#include "hadoop/remote_error.hpp"
 #include "hadoop/rpc.hpp"
 
 namespace muster::yarn {
@@ -47,60 +47,88 @@ std::vector<Server> active_first(std::vector<Server> servers, size_t active) {
   return servers;
 }
 
+Result<hadoop::HdfsFolder> find_staging(const Site& site, const Job& job) {
+  if (!job.staging_folder().empty()) return hadoop::find_hdfs_folder(site.config(), job.staging_folder());
+  return hadoop::find_hdfs_folder(site.config(), fmt("/user/{}/.muster", site.facts().user()));
+}
+
+// Beside staging's. YARN keeps its logs in the default one.
+Result<std::vector<hadoop::HdfsFolder>> other_file_systems(const Site& site, const Options& options) {
+  std::vector<std::string> urls = options.file_systems;
+  if (const auto usual = TRY(site.config().get("fs.defaultFS")); usual.starts_with("hdfs://")) urls.push_back(usual);
+  std::vector<hadoop::HdfsFolder> found;
+  for (const std::string& url : urls) found.push_back(TRY(hadoop::find_hdfs_folder(site.config(), url + "/user")));
+  return found;
+}
+
+Result<HdfsClients> describe_clients(const Site& site) {
+  HdfsClients clients;
+  for (const auto& entry : split(TRY(site.config().get("yarn.application.classpath")), ',')) {
+    clients.add_class_path(entry);
+  }
+  if (!site.has_kerberos()) clients.set_user(site.facts().user());
+  return clients;
+}
+
 class YarnLauncher final : public Launcher {
  public:
   Result<Plan> prepare(Job& job) override {
     const Options options = TRY(parse_options(job));
-    const auto config = TRY(hadoop::SiteConfig::discover(current_variables()));
-    TRY(hadoop::require_simple_security(config));
+    const Site& site = site_.emplace(TRY(Site::open(options)));
+    const hadoop::SiteConfig& config = site.config();
     const auto managers = TRY(hadoop::find_resource_managers(config));
-    const std::string user = hadoop::hadoop_user();
-    const auto root = TRY(hadoop::find_hdfs_folder(
-        config, job.staging_folder().empty() ? fmt("/user/{}/.muster", user) : job.staging_folder()));
+    auto root = TRY(find_staging(site, job));
 
-    std::vector<Address> addresses;
-    addresses.reserve(managers.size());
-    for (const auto& manager : managers) addresses.push_back(manager.client);
-    connect(std::move(addresses), user);
-    hadoop::WebHdfs hdfs(root.name_nodes, user, patience);
-    Survey survey = TRY(survey_cluster(hdfs, root));
+    Facts facts = site.facts();
+    for (const auto& manager : managers) facts.add_resource_managers(manager.client.text());
+    connect(facts, managers.size() > 1 ? patience : Duration());
+    const auto hdfs = TRY(site.reach(root, patience));
+    // Only HDFS knows which user a principal is.
+    const bool is_at_home = site.has_kerberos() && job.staging_folder().empty();
+    Survey survey = TRY(survey_cluster(*hdfs, root, is_at_home));
     survey.memory_step_mb =
         std::max(parse_number<int32_t>(TRY(config.get("yarn.scheduler.minimum-allocation-mb"))).value_or(1), 1);
     fill_defaults(job);
     Placing placing = TRY(place_job(job, options, survey));
     if (auto warning = TRY(warn_of_virtual_memory(config))) placing.warnings.push_back(*std::move(warning));
 
-    Facts facts;
+    facts.clear_resource_managers();
     for (const auto& manager : active_first(managers, manager_->active_server())) {
       facts.add_resource_managers(manager.client.text());
       facts.add_schedulers(manager.scheduler.text());
     }
-    facts.set_user(user);
     *facts.mutable_workers() = placing.workers;
     job.set_engine_facts(connected_for_ = facts.SerializeAsString());
     auto& staging = *job.mutable_staging()->mutable_webhdfs();
     staging.Clear();
-    for (const Address& node : active_first(root.name_nodes, hdfs.active_name_node()))
-      staging.add_name_nodes(node.text());
-    staging.set_user(user);
+    root.name_nodes = active_first(root.name_nodes, hdfs->active_name_node());
+    for (const Address& node : root.name_nodes) staging.add_name_nodes(node.text());
+    staging.set_user(facts.user());
+    staging.set_access(TRY(site.access_to(root)).SerializeAsString());
     staging.set_root(root.path);
 
-    submission_ = make_submission(options, placing.master, binary_);
+    file_systems_ = {root};
+    if (site.has_kerberos()) file_systems_.append_range(TRY(other_file_systems(site, options)));
+    provisions_.clients = TRY(describe_clients(site));
+    submission_ = make_submission(options, placing.master, provisions_.binary);
     return Plan{render_request(submission_, job, facts), std::move(placing.warnings)};
   }
 
   // The binary goes past the store, whose puts would replace it.
   Result<std::string> submit(const Job& job, std::string_view ticket, Store& /*staging*/) override {
     if (!submission_.has_launch()) return fail("the job was not prepared");
-    const auto& place = job.staging().webhdfs();
-    hadoop::WebHdfs hdfs(hadoop::parse_addresses(place.name_nodes()), place.user(), upload_patience);
-    TRY(stage_binary(hdfs, place.root(), binary_));
+    const hadoop::HdfsFolder& root = file_systems_.front();
+    const auto hdfs = TRY(site_->reach(root, upload_patience));
+    TRY(stage_binary(*hdfs, root.path, provisions_.binary));
+    const Address renewer = TRY(Address::parse(TRY(facts_of(job)).resource_managers(0)));
+    provisions_.tokens = TRY(site_->issue_tokens(file_systems_, renewer, patience));
     SubmitRequest request;
     Submission& submission = *request.mutable_submission() = submission_;
     *submission.mutable_id() = application_;
-    *submission.mutable_launch() = make_launch_context("coordinator", binary_, ticket);
+    *submission.mutable_launch() = make_launch_context("coordinator", provisions_, ticket);
     auto accepted = call<Empty>("submitApplication", request);
     if (!accepted) return fail_while("cannot submit the job", std::move(accepted.error()));
+    outage_ = {};
     return application_name(application_);
   }
 
@@ -125,18 +153,19 @@ class YarnLauncher final : public Launcher {
   }
 
  private:
-  void connect(std::vector<Address> managers, const std::string& user) {
-    manager_.emplace("org.apache.hadoop.yarn.api.ApplicationClientProtocolPB", std::move(managers),
-                     hadoop::SimpleUser{user}, patience);
+  void connect(const Facts& facts, Duration outage) {
+    manager_.emplace("org.apache.hadoop.yarn.api.ApplicationClientProtocolPB",
+                     hadoop::parse_addresses(facts.resource_managers()), identity_in(facts), facts.security(), patience);
+    outage_ = outage;
   }
 
   template <class Reply>
   Result<Reply> call(const std::string& method, const hadoop::Message& request) {
-    return from_server("ResourceManager", manager_->call<Reply>(method, request));
+    return from_server("ResourceManager", manager_->call<Reply>(method, request, outage_));
   }
 
   // Everything is asked at once, so this takes one round trip.
-  Result<Survey> survey_cluster(hadoop::WebHdfs& hdfs, const hadoop::HdfsFolder& root) {
+  Result<Survey> survey_cluster(hadoop::WebHdfs& hdfs, hadoop::HdfsFolder& root, bool is_at_home) {
     QueueRequest all_queues;
     all_queues.set_name("root");
     all_queues.set_with_children(true);
@@ -153,18 +182,20 @@ class YarnLauncher final : public Launcher {
       const std::jthread second([&] { queues = call<QueueReply>("getQueueInfo", all_queues); });
       const std::jthread third([&] { nodes = call<NodesReply>("getClusterNodes", running_nodes); });
       const std::jthread fourth([&] { labels = call<LabelsReply>("getClusterNodeLabels", Empty()); });
-      binary = from_server("NameNode", find_binary(hdfs, root));
+      binary = from_server("NameNode", [&]() -> Result<LocalResource> {
+        if (is_at_home) root.path = TRY(hdfs.home_folder()) + "/.muster";
+        return find_binary(hdfs, root);
+      }());
     }
     const NewApplication offer = TRY(application);
     application_ = offer.id();
-    binary_ = TRY(binary);
+    provisions_.binary = TRY(binary);
     return Survey{.maximum = offer.maximum(), .root = TRY(queues).queue(), .nodes = TRY(nodes), .labels = TRY(labels)};
   }
 
   Result<ApplicationRequest> address_to(const Job& job, const std::string& handle) {
     if (!manager_ || job.engine_facts() != connected_for_) {
-      const Facts facts = TRY(facts_of(job));
-      connect(hadoop::parse_addresses(facts.resource_managers()), facts.user());
+      connect(TRY(facts_of(job)), {});
       connected_for_ = job.engine_facts();
     }
     ApplicationRequest request;
@@ -174,8 +205,13 @@ class YarnLauncher final : public Launcher {
 
   std::optional<hadoop::RpcClient> manager_;
   std::string connected_for_;  // The facts that led to `manager_`.
+  Duration outage_{};          // How long a submission waits for a failover. A follower does its own waiting.
+
+  // From `prepare`, for `submit`.
+  std::optional<Site> site_;
+  std::vector<hadoop::HdfsFolder> file_systems_;  // The first is the staging folder.
   ApplicationId application_;
-  LocalResource binary_;
+  Provisions provisions_;
   Submission submission_;
 };
 

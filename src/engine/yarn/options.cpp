@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "base/files.hpp"
 #include "base/text.hpp"
+#include "job/settings.hpp"
 
 namespace muster::yarn {
 namespace {
@@ -13,7 +13,7 @@ std::string default_name(const Job& job) {
   return fmt("muster {} {}", job.id(), program == job.command().end() ? "" : Path(*program).filename().native());
 }
 
-Result<> set_option(Options& options, const std::string& key, const std::string& value) {
+Result<> set_option(Options& options, const std::string& key, const std::string& value, const Path& folder) {
   if (key == "label") {
     options.label = value;
   } else if (key == "am-label") {
@@ -30,8 +30,20 @@ Result<> set_option(Options& options, const std::string& key, const std::string&
   } else if (key == "dynamic-queue") {
     if (options.queue_must_exist) return fail("it cannot be combined with --queue", "Give one of the two.");
     options.queue = value;
+  } else if (key == "keytab") {
+    options.login.set_keytab(Setting{.folder = folder}.as_path(value));
+  } else if (key == "principal") {
+    options.login.set_principal(value);
+  } else if (key == "ca") {
+    options.authorities = Setting{.folder = folder}.as_path(value);
+  } else if (key == "file-systems") {
+    options.file_systems = split(value, ',');
+    if (!std::ranges::all_of(options.file_systems, [](const auto& url) { return url.starts_with("hdfs://"); })) {
+      return fail(fmt("`{}` is not a list of HDFS URLs", value), "Write hdfs://NAMENODE,hdfs://NAMENODE.");
+    }
   } else {
-    const std::vector<std::string> keys{"am-label", "am-memory", "dynamic-queue", "label", "name", "priority", "tags"};
+    const std::vector<std::string> keys{"am-label", "am-memory", "ca",        "dynamic-queue", "file-systems", "keytab",
+                                        "label",    "name",      "principal", "priority",      "tags"};
     return fail("YARN has no such option", suggest(key, keys));
   }
   return {};
@@ -56,7 +68,7 @@ Result<Options> parse_options(const Job& job) {
   if (!job.queue().empty()) options.queue = job.queue();
   if (!job.account().empty()) options.tags.push_back(job.account());
   for (const auto& [key, value] : job.engine_options()) {
-    if (const auto set = set_option(options, key, value); !set) {
+    if (const auto set = set_option(options, key, value, job.folder()); !set) {
       return fail_usage(fmt("engine option `{}`: {}", key, set.error().message), set.error().hint);
     }
   }

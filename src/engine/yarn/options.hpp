@@ -4,7 +4,9 @@
 #include <string>
 #include <vector>
 
+#include "base/files.hpp"
 #include "base/units.hpp"
+#include "hadoop/security.pb.h"
 #include "job/job.pb.h"
 
 namespace muster::yarn {
@@ -19,6 +21,9 @@ struct Options {
   std::optional<int32_t> priority;
   std::string name;
   std::vector<std::string> tags;
+  hadoop::KerberosLogin login;
+  std::optional<Path> authorities;
+  std::vector<std::string> file_systems;  // The hdfs:// URLs of others that the tasks need tokens for.
 };
 
 Result<Options> parse_options(const Job& job);

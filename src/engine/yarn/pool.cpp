@@ -6,10 +6,10 @@
 #include <thread>
 
 #include "base/environment.hpp"
-#include "base/parallel.hpp"
 #include "engine/yarn/container.hpp"
 #include "engine/yarn/ledger.hpp"
 #include "engine/yarn/records.hpp"
+#include "hadoop/credentials.hpp"
 #include "hadoop/remote_error.hpp"
 #include "hadoop/rpc.hpp"
 #include "job/gang.hpp"
@@ -24,8 +24,8 @@ using Grant = Ledger::Grant;
 constexpr Duration patience = 20s;
 constexpr Duration failover_patience = 15min;  // As long as Java's clients wait.
 constexpr Duration closing_patience = 1min;
-constexpr Duration retry_pause = 500ms;
 constexpr Duration gathering_patience = 20ms;
+constexpr Duration saving_time = 30min;
 
 // YARN has no long poll. While requests are pending, the pause is a fiftieth of their wait so far, within these bounds.
 constexpr Duration fastest_poll = 10ms;
@@ -38,13 +38,25 @@ FinalStatus final_status(Pool::Ending ending) {
   return ending == Pool::Ending::stopped ? FINAL_KILLED : FINAL_FAILED;
 }
 
+// When the job must be told to stop, in Unix time, for its results to be saved while HDFS still takes its tokens.
+Result<Duration> last_call(const std::vector<hadoop::Token>& tokens, Duration grace) {
+  Duration earliest = Duration::max();
+  for (const hadoop::Token& token : tokens) {
+    const auto [start, end] = TRY(hadoop::life_of(token));
+    earliest = std::min(earliest, end - std::min(grace + saving_time, (end - start) / 2));
+  }
+  return earliest;
+}
+
 class YarnPool final : public Pool {
  public:
-  YarnPool(const Facts& facts, const Inheritance& inherited, std::string host, size_t slots)
+  YarnPool(const Facts& facts, const Inheritance& inherited, std::string host, size_t slots, Duration last_call)
       : scheduler_("org.apache.hadoop.yarn.api.ApplicationMasterProtocolPB",
-                   hadoop::parse_addresses(facts.schedulers()), *inherited.master_token, patience),
-        binary_(inherited.binary),
+                   hadoop::parse_addresses(facts.schedulers()), *inherited.master_token, facts.security(), patience),
+        security_(facts.security()),
+        provisions_(inherited.provisions),
         slots_(slots),
+        last_call_(last_call),
         ledger_(facts.workers()) {
     registration_.set_host(std::move(host));
   }
@@ -78,7 +90,7 @@ class YarnPool final : public Pool {
     request.set_status(final_status(ending));
     request.set_diagnostics(summary);
     for (const auto deadline = Clock::now() + closing_patience; Clock::now() < deadline;) {
-      auto finished = persist<Progress>("finishApplicationMaster", request, closing_patience, {});
+      auto finished = scheduler_.call<Progress>("finishApplicationMaster", request, closing_patience);
       if (hadoop::threw(finished, forgotten)) {
         TRY(enrol(closing_patience, {}));
       } else if (TRY(finished).done()) {
@@ -90,20 +102,8 @@ class YarnPool final : public Pool {
   }
 
  private:
-  // Waits out a restart or a failover.
-  template <class Reply>
-  Result<Reply> persist(const std::string& method, const hadoop::Message& request, Duration limit,
-                        const std::stop_token& stop) {
-    const auto deadline = Clock::now() + limit;
-    while (true) {
-      auto reply = scheduler_.call<Reply>(method, request);
-      if (!hadoop::is_unreachable(reply) || Clock::now() > deadline) return reply;
-      if (!sleep_unless_stopped(retry_pause, stop)) return reply;
-    }
-  }
-
   Result<> enrol(Duration limit, const std::stop_token& stop) {
-    auto reply = persist<RegisterReply>("registerApplicationMaster", registration_, limit, stop);
+    auto reply = scheduler_.call<RegisterReply>("registerApplicationMaster", registration_, limit, stop);
     if (reply) queue_ = reply->queue();
     // It was registered by a call whose reply got lost.
     if (reply || reply.error().message.contains("already registered")) return {};
@@ -117,7 +117,7 @@ class YarnPool final : public Pool {
     while (!stop.stop_requested()) {
       const AllocateRequest request = ledger_.next_request();
       lock.unlock();
-      auto reply = persist<AllocateReply>("allocate", request, failover_patience, stop);
+      auto reply = scheduler_.call<AllocateReply>("allocate", request, failover_patience, stop);
       if (hadoop::threw(reply, forgotten)) {
         TRY(enrol(failover_patience, stop));
         lock.lock();
@@ -125,6 +125,7 @@ class YarnPool final : public Pool {
         continue;
       }
       act_on(TRY(reply));
+      if (unix_time() > last_call_) warn_of_expiry();
       lock.lock();
       const auto waited = std::chrono::duration_cast<Duration>(Clock::now() - last_request_);
       const Duration pause = ledger_.pending() > 0 ? std::clamp(waited / 50, fastest_poll, slowest_poll) : slowest_poll;
@@ -156,13 +157,20 @@ class YarnPool final : public Pool {
     if (std::exchange(last_reason_, reason) != reason && !reason.empty()) events_.waiting(reason);
   }
 
+  void warn_of_expiry() {
+    last_call_ = Duration::max();
+    events_.warned({"the job's HDFS token is about to expire",
+                    "Submit it again to go on from its checkpoints. The administrator can raise "
+                    "dfs.namenode.delegation.token.max-lifetime."});
+  }
+
   Result<> start_agent(const Grant& grant, const hadoop::Token& node_token) const {
     const NodeId& node = grant.container.node();
     hadoop::RpcClient node_manager("org.apache.hadoop.yarn.api.ContainerManagementProtocolPB",
-                                   {{node.host(), static_cast<uint16_t>(node.port())}}, node_token, patience);
+                                   {{node.host(), static_cast<uint16_t>(node.port())}}, node_token, security_, patience);
     StartRequest request;
     auto& start = *request.add_starts();
-    *start.mutable_launch() = make_launch_context("agent", binary_, grant.ticket);
+    *start.mutable_launch() = make_launch_context("agent", provisions_, grant.ticket);
     *start.mutable_token() = grant.container.token();
     const StartReply reply = TRY(node_manager.call<StartReply>("startContainers", request));
     if (reply.refusals().empty()) return {};
@@ -178,8 +186,10 @@ class YarnPool final : public Pool {
 
   hadoop::RpcClient scheduler_;
   RegisterRequest registration_;
-  LocalResource binary_;
+  hadoop::RpcSecurity security_;
+  Provisions provisions_;
   size_t slots_;
+  Duration last_call_;
   Events events_;
 
   std::mutex mutex_;  // Guards these three. It is never held during a call or an event.
@@ -201,8 +211,9 @@ Result<std::unique_ptr<Pool>> make_pool(const Job& job, const Arrival& /*arrival
   const Inheritance inherited = TRY(inheritance());
   if (!inherited.master_token)
     return fail("this container is not an ApplicationMaster's: it has no token for the ResourceManager");
+  const Duration stopping = TRY(last_call(inherited.provisions.tokens, Duration(job.grace_ms())));
   return std::make_unique<YarnPool>(TRY(facts_of(job)), inherited, variable("NM_HOST").value_or(host_name()),
-                                    Gang(job).slots.size());
+                                    Gang(job).slots.size(), stopping);
 }
 
 }  // namespace muster::yarn

@@ -40,7 +40,7 @@ Submission make_submission(const Options& options, const Territory& master, cons
   submission.mutable_tags()->Assign(options.tags.begin(), options.tags.end());
   submission.set_max_attempts(1);  // A second coordinator would run the job again from its start.
   for (Ask& ask : make_asks(master, 0, master_size(options), 1)) *submission.add_master_asks() = std::move(ask);
-  *submission.mutable_launch() = make_launch_context("coordinator", binary, "");
+  *submission.mutable_launch() = make_launch_context("coordinator", {binary}, "");
   return submission;
 }
 

@@ -162,12 +162,15 @@ TEST_F(YarnChecks, RendersTheSubmission) {
 }
 
 TEST(YarnContainer, TheTicketTravelsOnlyInTheCredentials) {
-  LocalResource binary;
-  binary.set_modified_ms(7);
-  LaunchContext launch = make_launch_context("agent", binary, "sesame");
+  Provisions provisions;
+  provisions.binary.set_modified_ms(7);
+  provisions.tokens.emplace_back().set_kind("HDFS_DELEGATION_TOKEN");
+  provisions.tokens.back().set_password("sesame too");
+  LaunchContext launch = make_launch_context("agent", provisions, "sesame");
   const Inheritance found = must(read_inheritance(launch.credentials()));
   EXPECT_EQ(found.ticket, "sesame");
-  EXPECT_EQ(found.binary.modified_ms(), 7);
+  EXPECT_EQ(found.provisions.binary.modified_ms(), 7);
+  EXPECT_EQ(found.provisions.tokens.at(0).password(), "sesame too");
   EXPECT_FALSE(found.master_token);
   launch.clear_credentials();
   EXPECT_THAT(launch.SerializeAsString(), Not(HasSubstr("sesame")));

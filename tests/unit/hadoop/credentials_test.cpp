@@ -4,7 +4,6 @@
 #include <rapidcheck/gtest.h>
 
 #include "hadoop/delimited.hpp"
-#include "hadoop/digest_md5.hpp"
 #include "support/support.hpp"
 
 namespace muster::hadoop {
@@ -55,18 +54,24 @@ TEST(Credentials, RefusesOtherData) {
   EXPECT_THAT(complaint(decode_credentials("HDTS\0\x8c\x7f\xff\xff\xff"s)), HasSubstr("damaged"));
 }
 
-// The figures are those of the example in section 4 of RFC 2831.
-TEST(DigestMd5, AgreesWithTheStandard) {
-  const auto answer = must(answer_digest_challenge(
-      R"(realm="elwood.innosoft.com", nonce="OA6MG9tEQGm2hh",qop="auth-int,auth",algorithm=md5-sess,charset=utf-8)",
-      {"chris", "secret", "imap/elwood.innosoft.com", "OA6MHXh6VqTrRk"}));
-  EXPECT_THAT(answer.response, HasSubstr(",response=d388dad90d4bbd760a152321f2143af7,"));
-  EXPECT_EQ(answer.server_proof, "rspauth=ea40f60335c427b5527b84dbabcdfffd");
+RC_GTEST_PROP(CredentialsProperty, ATokenReadsBackFromText, (const std::string& name, const std::string& password)) {
+  Token token;
+  token.set_identifier(name);
+  token.set_password(password);
+  token.set_kind("kind");
+  token.set_service("");
+  const std::string text = token_as_text(token);
+  RC_ASSERT(text.find_first_of("+/=") == std::string::npos);
+  RC_ASSERT(must(token_from_text(text)).SerializeAsString() == token.SerializeAsString());
 }
 
-TEST(DigestMd5, RefusesWhatItCannotAnswer) {
-  EXPECT_THAT(complaint(answer_digest_challenge(R"(nonce="n",qop="auth-conf")", {})), HasSubstr("protected RPC"));
-  EXPECT_THAT(complaint(answer_digest_challenge(R"(realm=")", {})), HasSubstr("no nonce"));
+TEST(Credentials, ADelegationTokenTellsItsLife) {
+  Token token;
+  token.set_identifier("\0\3ann\4yarn\0\x8a\1\0\0\0\0\2\x8a\1\0\0\0\1\0"s);
+  EXPECT_EQ(must(life_of(token)).start.count(), (int64_t{1} << 40) + 2);
+  EXPECT_EQ(must(life_of(token)).end.count(), (int64_t{1} << 40) + 256);
+  token.mutable_identifier()->pop_back();
+  EXPECT_THAT(complaint(life_of(token)), HasSubstr("damaged"));
 }
 
 }  // namespace

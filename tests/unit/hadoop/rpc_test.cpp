@@ -38,7 +38,7 @@ TEST(Rpc, FindsTheActiveServerAndReconnectsToIt) {
   const ScriptedServer dead({});
   ScriptedServer standby({reply(yarn::Empty(), "org.apache.hadoop.ipc.StandbyException", "not me"), answer(0)});
   const ScriptedServer active({answer(1), answer(2)});
-  RpcClient client("protocol", {dead.address(), standby.address(), active.address()}, SimpleUser{"ann"}, patience);
+  RpcClient client("protocol", {dead.address(), standby.address(), active.address()}, SimpleUser{"ann"}, {}, patience);
   EXPECT_EQ(must(call(client)).value(), 1);
   EXPECT_EQ(must(call(client)).value(), 2);
   EXPECT_EQ(client.active_server(), 2);
@@ -48,7 +48,7 @@ TEST(Rpc, FindsTheActiveServerAndReconnectsToIt) {
 TEST(Rpc, NamesEveryServerThatFailed) {
   const ScriptedServer dead({});
   const ScriptedServer web({"HTTP/1.1 400 Bad Request\r\n\r\n"});
-  RpcClient client("protocol", {dead.address(), web.address()}, SimpleUser{"ann"}, patience);
+  RpcClient client("protocol", {dead.address(), web.address()}, SimpleUser{"ann"}, {}, patience);
   const auto outcome = call(client);
   EXPECT_TRUE(is_unreachable(outcome));
   EXPECT_THAT(complaint(outcome),
@@ -57,7 +57,7 @@ TEST(Rpc, NamesEveryServerThatFailed) {
 
 TEST(Rpc, PassesOnExceptionsWithoutTheirStack) {
   const ScriptedServer server({reply(yarn::Empty(), "a.b.Manager$InvalidToken", "too old\n\tat a.b.C(C.java:1)")});
-  RpcClient client("protocol", {server.address()}, SimpleUser{"ann"}, patience);
+  RpcClient client("protocol", {server.address()}, SimpleUser{"ann"}, {}, patience);
   const auto outcome = call(client);
   EXPECT_EQ(complaint(outcome), "too old (InvalidToken) | ");
   EXPECT_TRUE(threw(outcome, "InvalidToken"));
@@ -73,8 +73,24 @@ TEST(Rpc, RefusesAServerThatDoesNotKnowTheToken) {
   verdict.set_state(Sasl::SUCCESS);
   verdict.set_token("rspauth=0");
   const ScriptedServer server({reply(menu) + reply(verdict) + answer(1)});
-  RpcClient client("protocol", {server.address()}, Token(), patience);
+  RpcClient client("protocol", {server.address()}, Token(), {}, patience);
   EXPECT_THAT(complaint(call(client)), HasSubstr("could not prove"));
+}
+
+TEST(Rpc, NeverFallsBackFromKerberos) {
+  Sasl open_door;
+  open_door.set_state(Sasl::SUCCESS);
+  const ScriptedServer server({reply(open_door) + answer(1)});
+  RpcClient client("protocol", {server.address()}, KerberosLogin(), {}, patience);
+  EXPECT_THAT(complaint(call(client)), AllOf(HasSubstr("does not offer KERBEROS"), HasSubstr("HADOOP_CONF_DIR")));
+}
+
+TEST(Rpc, WaitsOutAFailoverIfAskedTo) {
+  const std::string standby = reply(yarn::Empty(), "org.apache.hadoop.ipc.StandbyException", "not me");
+  const ScriptedServer server({standby, standby, answer(7)});
+  RpcClient client("protocol", {server.address()}, SimpleUser{"ann"}, {}, patience);
+  EXPECT_TRUE(is_unreachable(call(client)));
+  EXPECT_EQ(must(client.call<yarn::Priority>("method", yarn::Empty(), patience)).value(), 7);
 }
 
 }  // namespace

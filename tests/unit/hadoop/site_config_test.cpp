@@ -1,7 +1,7 @@
 #include "hadoop/site_config.hpp"
 
 #include "base/text.hpp"
-#include "hadoop/cluster.hpp"
+#include "hadoop/security.hpp"
 #include "support/support.hpp"
 
 namespace muster::hadoop {
@@ -9,6 +9,7 @@ namespace {
 
 using namespace muster::testing;
 using ::testing::AllOf;
+using ::testing::ElementsAre;
 using ::testing::HasSubstr;
 using Properties = std::vector<std::pair<std::string, std::string>>;
 
@@ -153,14 +154,33 @@ TEST_F(Site, KeepsTheAuthorityOfAFolderAsWritten) {
   }
 }
 
-TEST_F(Site, RefusesSecureClusters) {
-  EXPECT_TRUE(require_simple_security(with({{"hadoop.rpc.protection", "privacy,authentication"}})));
-  const Properties secure{{"hadoop.security.authentication", "kerberos"},
-                          {"hadoop.rpc.protection", "privacy"},
-                          {"dfs.http.policy", "HTTPS_ONLY"}};
-  for (const auto& setting : secure) {
-    EXPECT_THAT(complaint(require_simple_security(with({setting}))), HasSubstr("secure cluster: " + setting.first));
-  }
+TEST_F(Site, PrefersHttpsWhereItIsServed) {
+  EXPECT_EQ(name_nodes({{"fs.defaultFS", "hdfs://nn"}, {"dfs.http.policy", "HTTP_AND_HTTPS"}}), "nn:9871");
+  EXPECT_EQ(name_nodes({{"fs.defaultFS", "hdfs://nn"}, {"dfs.http.policy", "HTTPS_ONLY"}, {"dfs.https.address", "w:1"}}),
+            "w:1");
+  EXPECT_EQ(name_nodes({{"fs.defaultFS", "hdfs://nn"}, {"dfs.http.policy", "HTTP_ONLY"}}), "nn:9870");
+}
+
+TEST_F(Site, ReadsHowRpcIsSecured) {
+  const auto security = [&](const Properties& properties) { return resource_manager_security(with(properties)); };
+  EXPECT_THAT(must(security({})).protections(), ElementsAre(AUTHENTICATION));
+  EXPECT_THAT(must(security({{"hadoop.rpc.protection", "Privacy, integrity"}})).protections(),
+              ElementsAre(PRIVACY, INTEGRITY));
+  EXPECT_THAT(complaint(security({{"hadoop.rpc.protection", "secret"}})), HasSubstr("site.xml:2) must be a list of"));
+  EXPECT_THAT(complaint(security({{"hadoop.security.authentication", "ldap"}})), HasSubstr("kerberos, not `ldap`"));
+  EXPECT_THAT(complaint(security({{"hadoop.security.authentication", "KERBEROS"}})),
+              HasSubstr("yarn.resourcemanager.principal (not set)"));
+}
+
+TEST_F(Site, FilesTokensWhereHadoopLooksForThem) {
+  const auto service = [&](const Properties& properties, const std::string& url) {
+    const auto config = with(properties);
+    return must(token_service(config, must(find_hdfs_folder(config, url))));
+  };
+  EXPECT_EQ(service({}, "hdfs://localhost/x"), "127.0.0.1:8020");
+  EXPECT_EQ(service({{"hadoop.security.token.service.use_ip", "false"}}, "hdfs://NN:9000/x"), "nn:9000");
+  EXPECT_EQ(service({{"dfs.ha.namenodes.ha", "a"}, {"dfs.namenode.rpc-address.ha.a", "nn"}}, "hdfs://ha/x"),
+            "ha-hdfs:ha");
 }
 
 }  // namespace

@@ -76,6 +76,13 @@ TEST(WebHdfsStore, WaitsForASilentDataNodeOnlyUntilAllIsStored) {
   EXPECT_THAT(name_node.requests().at(5), HasSubstr("op=RENAME"));
 }
 
+TEST(WebHdfsStore, TakesARenameWhoseReplyWasLost) {
+  const ScriptedServer data_node({after_continue(http(201))});
+  const ScriptedServer failing({http(200), redirect(data_node), "HTTP/1.1 2"});
+  const ScriptedServer successor({thrown("FileNotFoundException"), http(200, R"({"FileStatus":{"length":0}})")});
+  EXPECT_EQ(complaint(store_on({failing.address(), successor.address()})->put("a", "")), "no error");
+}
+
 TEST(WebHdfsStore, TellsAMissingBlobFromAWrongServer) {
   const ScriptedServer server({thrown("FileNotFoundException"), http(404, "<html>"), http(401)});
   const auto store = store_on({server.address()});

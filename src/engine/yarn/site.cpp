@@ -1,0 +1,54 @@
+#include "engine/yarn/site.hpp"
+
+#include <algorithm>
+
+#include "hadoop/kerberos.hpp"
+#include "hadoop/principals.hpp"
+#include "hadoop/security.hpp"
+
+namespace muster::yarn {
+
+Result<Site> Site::open(const Options& options) {
+  Site site(TRY(hadoop::SiteConfig::discover(current_variables())));
+  *site.facts_.mutable_security() = TRY(hadoop::resource_manager_security(site.config_));
+  site.web_ = TRY(hadoop::web_access(site.config_, options.authorities));
+  if (!TRY(hadoop::demands_kerberos(site.config_))) {
+    site.facts_.set_user(hadoop::hadoop_user());
+    return site;
+  }
+  site.facts_.set_user(TRY(hadoop::kerberos_principal(options.login)));
+  *site.facts_.mutable_kerberos() = *site.web_.mutable_kerberos() = options.login;
+  return site;
+}
+
+Result<hadoop::WebAccess> Site::access_to(const hadoop::HdfsFolder& folder) const {
+  hadoop::WebAccess access = web_;
+  if (has_kerberos()) access.set_token_service(TRY(hadoop::token_service(config_, folder)));
+  return access;
+}
+
+Result<std::unique_ptr<hadoop::WebHdfs>> Site::reach(const hadoop::HdfsFolder& folder, Duration patience) const {
+  return std::make_unique<hadoop::WebHdfs>(folder.name_nodes, TRY(access_to(folder)), identity_in(facts_), patience);
+}
+
+Result<std::vector<hadoop::Token>> Site::issue_tokens(const std::vector<hadoop::HdfsFolder>& folders,
+                                                      const Address& manager, Duration patience) const {
+  std::vector<hadoop::Token> tokens;
+  if (!has_kerberos()) return tokens;
+  const std::string renewer = hadoop::principal_on(facts_.security().server_principal(), manager.host);
+  for (const auto& folder : folders) {
+    const std::string service = TRY(hadoop::token_service(config_, folder));
+    if (std::ranges::contains(tokens, service, &hadoop::Token::service)) continue;
+    auto token = TRY(reach(folder, patience))->issue_token(renewer);
+    if (!token) return fail_while("hdfs://" + folder.host, std::move(token.error()));
+    tokens.push_back(*std::move(token));
+  }
+  return tokens;
+}
+
+hadoop::Identity identity_in(const Facts& facts) {
+  if (facts.has_kerberos()) return facts.kerberos();
+  return hadoop::SimpleUser{facts.user()};
+}
+
+}  // namespace muster::yarn
