@@ -50,13 +50,15 @@ Result<DigestAnswer> answer_digest_challenge(std::string_view challenge, const D
   const std::string secret = md5(fmt("{}:{}:{}", login.user, realm, login.password));
   const std::string key = md5(fmt("{}:{}:{}", secret, nonce, login.client_nonce));
   const auto proof = [&](std::string_view method) {
-    const std::string request = to_hex(md5(fmt("{}:{}{}", method, login.uri, sealed ? ":" + std::string(32, '0') : "")));
+    const std::string request =
+        to_hex(md5(fmt("{}:{}{}", method, login.uri, sealed ? ":" + std::string(32, '0') : "")));
     return to_hex(md5(fmt("{}:{}:00000001:{}:{}:{}", to_hex(key), nonce, login.client_nonce, level.quality, request)));
   };
   std::ostringstream response;
   response << "charset=utf-8,username=" << std::quoted(login.user) << ",realm=" << std::quoted(realm)
            << ",nonce=" << std::quoted(nonce) << ",nc=00000001,cnonce=" << std::quoted(login.client_nonce)
-           << ",digest-uri=" << std::quoted(login.uri) << ",response=" << proof("AUTHENTICATE") << ",qop=" << level.quality;
+           << ",digest-uri=" << std::quoted(login.uri) << ",response=" << proof("AUTHENTICATE")
+           << ",qop=" << level.quality;
   if (level.protection == PRIVACY) response << ",cipher=3des";
   return DigestAnswer{response.str(), "rspauth=" + proof(""),
                       sealed ? make_digest_seal(key, level.protection == PRIVACY, Side::client) : nullptr};

@@ -208,7 +208,9 @@ Result<> WebHdfs::check_writable(const std::string& folder) {
   }
 }
 
-Result<std::string> WebHdfs::home_folder() { return explained(ask_for_text("GETHOMEDIRECTORY", "/Path"), "find", "your home"); }
+Result<std::string> WebHdfs::home_folder() {
+  return explained(ask_for_text("GETHOMEDIRECTORY", "/Path"), "find", "your home");
+}
 
 Result<Token> WebHdfs::issue_token(const std::string& renewer) {
   const std::string query = "GETDELEGATIONTOKEN&renewer=" + escape_for_url(renewer);

@@ -155,7 +155,8 @@ class YarnLauncher final : public Launcher {
  private:
   void connect(const Facts& facts, Duration outage) {
     manager_.emplace("org.apache.hadoop.yarn.api.ApplicationClientProtocolPB",
-                     hadoop::parse_addresses(facts.resource_managers()), identity_in(facts), facts.security(), patience);
+                     hadoop::parse_addresses(facts.resource_managers()), identity_in(facts), facts.security(),
+                     patience);
     outage_ = outage;
   }
 

@@ -167,7 +167,8 @@ class YarnPool final : public Pool {
   Result<> start_agent(const Grant& grant, const hadoop::Token& node_token) const {
     const NodeId& node = grant.container.node();
     hadoop::RpcClient node_manager("org.apache.hadoop.yarn.api.ContainerManagementProtocolPB",
-                                   {{node.host(), static_cast<uint16_t>(node.port())}}, node_token, security_, patience);
+                                   {{node.host(), static_cast<uint16_t>(node.port())}}, node_token, security_,
+                                   patience);
     StartRequest request;
     auto& start = *request.add_starts();
     *start.mutable_launch() = make_launch_context("agent", provisions_, grant.ticket);

@@ -156,8 +156,9 @@ TEST_F(Site, KeepsTheAuthorityOfAFolderAsWritten) {
 
 TEST_F(Site, PrefersHttpsWhereItIsServed) {
   EXPECT_EQ(name_nodes({{"fs.defaultFS", "hdfs://nn"}, {"dfs.http.policy", "HTTP_AND_HTTPS"}}), "nn:9871");
-  EXPECT_EQ(name_nodes({{"fs.defaultFS", "hdfs://nn"}, {"dfs.http.policy", "HTTPS_ONLY"}, {"dfs.https.address", "w:1"}}),
-            "w:1");
+  EXPECT_EQ(
+      name_nodes({{"fs.defaultFS", "hdfs://nn"}, {"dfs.http.policy", "HTTPS_ONLY"}, {"dfs.https.address", "w:1"}}),
+      "w:1");
   EXPECT_EQ(name_nodes({{"fs.defaultFS", "hdfs://nn"}, {"dfs.http.policy", "HTTP_ONLY"}}), "nn:9870");
 }
 
