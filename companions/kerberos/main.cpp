@@ -68,8 +68,9 @@ class Context {
     auto text = lend(principal);
     if (!principal.empty()) call(GSS(gss_import_name), &text, &principal_form, &client_);
     gss_OID_set_desc mechanisms{1, &mechanism};
+    OM_uint32 lifetime = 0;  // Asking for it makes the library use a keytab now, and not where it drops the reason.
     call(GSS(gss_acquire_cred), client_, GSS_C_INDEFINITE, &mechanisms, GSS_C_INITIATE, &credentials_, nullptr,
-         nullptr);
+         &lifetime);
     call(GSS(gss_inquire_cred), credentials_, &found_, nullptr, nullptr, nullptr);
     call(GSS(gss_display_name), found_, &text, nullptr);
     return take(text);

@@ -87,11 +87,11 @@ def test_staging_is_in_the_home_that_hdfs_gives_the_principal(secure):
 def test_hadoops_own_client_works_in_a_task_which_sees_no_other_secret(secure):
     script = """
         hdfs() { "$JAVA_HOME/bin/java" org.apache.hadoop.fs.FsShell "$@"; }
-        echo saved | hdfs -put - $MUSTER_JOB && hdfs -stat %u $MUSTER_JOB
+        echo saved | hdfs -put - $FOLDER/$MUSTER_JOB && hdfs -stat %u $FOLDER/$MUSTER_JOB
         ls "$LD_LIBRARY_PATH/libjvm.so" > /dev/null && cp "$HADOOP_TOKEN_FILE_LOCATION" tokens
     """
 
-    run = secure.shell(script)
+    run = secure.shell(script, "-e", f"FOLDER=/user/{USER}")
 
     assert run.lines("worker-0") == [USER]
     tokens = (secure.results(run.id) / "tokens").read_bytes()
