@@ -13,6 +13,7 @@ using NamePair = std::pair<std::string_view, std::string_view>;
 
 // Hadoop's own defaults are inside its jars.
 constexpr auto defaults = std::to_array<NamePair>({
+    {"dfs.namenode.delegation.token.max-lifetime", "604800000"},
     {"fs.defaultFS", "file:///"},
     {"hadoop.rpc.protection", "authentication"},
     {"hadoop.security.authentication", "simple"},

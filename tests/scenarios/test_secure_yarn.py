@@ -103,6 +103,23 @@ def test_hadoops_own_client_works_in_a_task_which_sees_no_other_secret(secure):
     assert not any(password in path.read_bytes() for path in records)
 
 
+def test_each_file_system_gets_a_token(secure):
+    """The active NameNode also stands in for a second file system, which has no standby."""
+    rpc, web = (setting(secure, f"dfs.namenode.{kind}-address.{SERVICE}.first") for kind in ("rpc", "https"))
+    lone = {"dfs.namenode.rpc-address.lone": rpc, "dfs.namenode.https-address.lone": web}
+    own_site_files(secure, {"dfs.nameservices": f"{SERVICE},lone", **lone})
+    script = 'grep -ao "ha-hdfs:[a-z]*\\|127.0.0.1:[0-9]\\{5\\}" "$HADOOP_TOKEN_FILE_LOCATION" | sort -u'
+
+    for flags in (["--staging", f"hdfs://{rpc}/user/{USER}/lone"], ["--engine-option", f"file-systems=hdfs://{rpc}"]):
+        services = secure.shell(script, *flags).lines("worker-0")
+        assert services == [rpc.replace("localhost", "127.0.0.1"), f"ha-hdfs:{SERVICE}"]
+
+
+def test_a_time_limit_past_the_life_of_a_token_is_warned_of(secure):
+    assert "tokens last 7d" in secure.shell("true", "--dry-run", "--time", "8d").err
+    assert "tokens last" not in secure.shell("true", "--dry-run", "--time", "6d").err
+
+
 def test_no_token_outlives_a_job(secure):
     def count():
         return name_node_bean(secure, "first", "FSNamesystem")["CurrentTokensCount"]

@@ -47,29 +47,6 @@ std::vector<Server> active_first(std::vector<Server> servers, size_t active) {
   return servers;
 }
 
-Result<hadoop::HdfsFolder> find_staging(const Site& site, const Job& job) {
-  if (!job.staging_folder().empty()) return hadoop::find_hdfs_folder(site.config(), job.staging_folder());
-  return hadoop::find_hdfs_folder(site.config(), fmt("/user/{}/.muster", site.facts().user()));
-}
-
-// Beside staging's. YARN keeps its logs in the default one.
-Result<std::vector<hadoop::HdfsFolder>> other_file_systems(const Site& site, const Options& options) {
-  std::vector<std::string> urls = options.file_systems;
-  if (const auto usual = TRY(site.config().get("fs.defaultFS")); usual.starts_with("hdfs://")) urls.push_back(usual);
-  std::vector<hadoop::HdfsFolder> found;
-  for (const std::string& url : urls) found.push_back(TRY(hadoop::find_hdfs_folder(site.config(), url + "/user")));
-  return found;
-}
-
-Result<HdfsClients> describe_clients(const Site& site) {
-  HdfsClients clients;
-  for (const auto& entry : split(TRY(site.config().get("yarn.application.classpath")), ',')) {
-    clients.add_class_path(entry);
-  }
-  if (!site.has_kerberos()) clients.set_user(site.facts().user());
-  return clients;
-}
-
 class YarnLauncher final : public Launcher {
  public:
   Result<Plan> prepare(Job& job) override {
@@ -77,7 +54,8 @@ class YarnLauncher final : public Launcher {
     const Site& site = site_.emplace(TRY(Site::open(options)));
     const hadoop::SiteConfig& config = site.config();
     const auto managers = TRY(hadoop::find_resource_managers(config));
-    auto root = TRY(find_staging(site, job));
+    auto root = TRY(hadoop::find_hdfs_folder(
+        config, job.staging_folder().empty() ? fmt("/user/{}/.muster", site.facts().user()) : job.staging_folder()));
 
     Facts facts = site.facts();
     for (const auto& manager : managers) facts.add_resource_managers(manager.client.text());
@@ -91,6 +69,7 @@ class YarnLauncher final : public Launcher {
     fill_defaults(job);
     Placing placing = TRY(place_job(job, options, survey));
     if (auto warning = TRY(warn_of_virtual_memory(config))) placing.warnings.push_back(*std::move(warning));
+    if (auto warning = TRY(site.warn_of_token_life(job))) placing.warnings.push_back(*std::move(warning));
 
     facts.clear_resource_managers();
     for (const auto& manager : active_first(managers, manager_->active_server())) {
@@ -108,8 +87,8 @@ class YarnLauncher final : public Launcher {
     staging.set_root(root.path);
 
     file_systems_ = {root};
-    if (site.has_kerberos()) file_systems_.append_range(TRY(other_file_systems(site, options)));
-    provisions_.clients = TRY(describe_clients(site));
+    file_systems_.append_range(TRY(site.other_file_systems(options)));
+    provisions_.clients = TRY(site.describe_clients());
     submission_ = make_submission(options, placing.master, provisions_.binary);
     return Plan{render_request(submission_, job, facts), std::move(placing.warnings)};
   }

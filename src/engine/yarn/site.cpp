@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/text.hpp"
 #include "hadoop/kerberos.hpp"
 #include "hadoop/principals.hpp"
 #include "hadoop/security.hpp"
@@ -31,6 +32,15 @@ Result<std::unique_ptr<hadoop::WebHdfs>> Site::reach(const hadoop::HdfsFolder& f
   return std::make_unique<hadoop::WebHdfs>(folder.name_nodes, TRY(access_to(folder)), identity_in(facts_), patience);
 }
 
+Result<std::vector<hadoop::HdfsFolder>> Site::other_file_systems(const Options& options) const {
+  std::vector<hadoop::HdfsFolder> found;
+  if (!has_kerberos()) return found;
+  std::vector<std::string> urls = options.file_systems;
+  if (const auto usual = TRY(config_.get("fs.defaultFS")); usual.starts_with("hdfs://")) urls.push_back(usual);
+  for (const std::string& url : urls) found.push_back(TRY(hadoop::find_hdfs_folder(config_, url + "/user")));
+  return found;
+}
+
 Result<std::vector<hadoop::Token>> Site::issue_tokens(const std::vector<hadoop::HdfsFolder>& folders,
                                                       const Address& manager, Duration patience) const {
   std::vector<hadoop::Token> tokens;
@@ -44,6 +54,20 @@ Result<std::vector<hadoop::Token>> Site::issue_tokens(const std::vector<hadoop::
     tokens.push_back(*std::move(token));
   }
   return tokens;
+}
+
+Result<std::optional<std::string>> Site::warn_of_token_life(const Job& job) const {
+  const auto life = parse_number<int64_t>(TRY(config_.get("dfs.namenode.delegation.token.max-lifetime")));
+  if (!has_kerberos() || !life || job.time_limit_ms() <= *life) return std::nullopt;
+  return fmt("HDFS tokens last {} here, so the job will be stopped before its --time is up",
+             format_duration(Duration(*life)));
+}
+
+Result<HdfsClients> Site::describe_clients() const {
+  HdfsClients clients;
+  for (const auto& entry : split(TRY(config_.get("yarn.application.classpath")), ',')) clients.add_class_path(entry);
+  if (!has_kerberos()) clients.set_user(facts_.user());
+  return clients;
 }
 
 hadoop::Identity identity_in(const Facts& facts) {

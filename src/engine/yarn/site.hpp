@@ -26,9 +26,17 @@ class Site {
   Result<hadoop::WebAccess> access_to(const hadoop::HdfsFolder& folder) const;
   Result<std::unique_ptr<hadoop::WebHdfs>> reach(const hadoop::HdfsFolder& folder, Duration patience) const;
 
+  // Those beside staging's that the job needs tokens for. YARN gathers its logs in the default one.
+  Result<std::vector<hadoop::HdfsFolder>> other_file_systems(const Options& options) const;
+
   // A delegation token for each of the folders' file systems, which this ResourceManager may renew.
   Result<std::vector<hadoop::Token>> issue_tokens(const std::vector<hadoop::HdfsFolder>& folders,
                                                   const Address& manager, Duration patience) const;
+
+  // For a job that may run for longer than a token lasts.
+  Result<std::optional<std::string>> warn_of_token_life(const Job& job) const;
+
+  Result<HdfsClients> describe_clients() const;
 
  private:
   explicit Site(hadoop::SiteConfig config) : config_(std::move(config)) {}
