@@ -39,7 +39,9 @@ def start(folder: Path, daemons: Daemons) -> dict[str, str]:
 
     programs = Programs(site, daemons, [f"-Djava.security.krb5.conf={site.folder / 'krb5.conf'}"])
     cluster = _start_daemons(programs, folder / "data")
-    admins = {name: realm.log_in(f"{name}/localhost", service_keys, folder / "realm" / name) for name in ("hdfs", "yarn")}
+    admins = {
+        name: realm.log_in(f"{name}/localhost", service_keys, folder / "realm" / name) for name in ("hdfs", "yarn")
+    }
     as_hdfs = partial(web.call_with_kerberos, admins["hdfs"], site.folder / "ca.pem")
     for url in name_nodes:
         daemons.wait_until("the DataNode", partial(yarn.has_data_node, url, as_hdfs))
