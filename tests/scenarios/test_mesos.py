@@ -10,6 +10,7 @@ import signal
 import socket
 import socketserver
 import ssl
+import subprocess
 import threading
 from pathlib import Path
 
@@ -39,6 +40,11 @@ class Relay(socketserver.ThreadingTCPServer):
         self.flags = ["--engine-option", f"master=127.0.0.1:{self.server_address[1]}"]
         self.calls, self.links, self.down = [], [], False
         self.meddle = lambda call: False
+        self.hides_pages, self.tls = False, None
+
+    def get_request(self):
+        link, peer = super().get_request()
+        return (self.tls.wrap_socket(link, server_side=True) if self.tls else link), peer
 
     def finish_request(self, ours, _):
         self.links.append(ours)
@@ -47,6 +53,9 @@ class Relay(socketserver.ThreadingTCPServer):
             headers = http.client.parse_headers(stream)
             body = stream.read(int(headers.get("Content-Length", 0)))
             if self.down:
+                return
+            if self.hides_pages and first_line.startswith(b"GET /master/"):
+                ours.sendall(b"HTTP/1.1 403 Forbidden\r\nContent-Length: 0\r\n\r\n")
                 return
             if body:
                 self.calls.append(json.loads(body))
@@ -162,6 +171,29 @@ def test_a_master_that_is_down_is_named_or_passed_over(mesos):
     assert f"cannot connect to {down}" in error
     assert "MESOS_MASTER" in hint
     assert run.lines("worker-0") == ["hello"]
+
+
+def test_a_master_that_hides_its_pages_still_takes_jobs_and_checks_the_role(mesos, relay):
+    relay.hides_pages = True
+
+    assert "could not check that the Mesos agents can hold the job" in mesos.shell("true", *relay.flags).err
+    assert "{ reserch } are not present" in mesos.shell("true", *relay.flags, "--queue", "reserch", expect=125).err
+
+
+def test_a_master_under_tls_must_show_a_trusted_certificate(mesos, relay):
+    subject = ["-subj", "/CN=localhost", "-addext", "subjectAltName=DNS:localhost"]
+    create = ["openssl", "req", "-x509", "-noenc", "-newkey", "ed25519", "-keyout", "key", "-out", "ca.pem", *subject]
+    subprocess.run(create, cwd=mesos.home, check=True)
+    relay.tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    relay.tls.load_cert_chain(mesos.home / "ca.pem", mesos.home / "key")
+    master = {"MESOS_MASTER": f"https://localhost:{relay.server_address[1]}"}
+
+    assert "ca-file" in mesos.shell("true", env=master, expect=125).err
+    assert relay.links == []
+    run = mesos.shell("echo hello", "--engine-option", "ca-file=~/ca.pem", env=master)
+
+    assert run.lines("worker-0") == ["hello"]
+    mesos.check_ended(run.id, "succeeded")
 
 
 def test_an_account_that_mesos_refuses_is_not_tried_again(mesos):

@@ -1,6 +1,7 @@
 #include "engine/mesos/master.hpp"
 
 #include "base/crypto.hpp"
+#include "base/https.hpp"
 #include "base/text.hpp"
 #include "engine/mesos/calls.hpp"
 #include "engine/mesos/diagnostics.hpp"
@@ -17,10 +18,12 @@ constexpr int missed_heartbeats = 5;
 constexpr int most_redirects = 3;
 constexpr size_t longest_quote = 300;
 
-Result<Socket> connect(const Address& master) {
-  Socket socket = TRY(Socket::connect(master, connect_patience));
-  socket.set_patience(reply_patience);
-  return socket;
+Result<std::string> authorities_for(const Facts& facts) {
+  constexpr auto hint = "Name a file with the site's certificate authority in --engine-option ca-file=FILE.";
+  const auto file = facts.ca_file().empty() ? system_authorities() : Path(facts.ca_file());
+  if (!file) return fail_usage("this machine has no certificate authorities", hint);
+  auto authorities = read_authorities(*file);
+  return authorities ? authorities : fail_usage(authorities.error().message, hint);
 }
 
 // Mesos writes "//host:port/path"; its manual shows "host:port", and a proxy may add the scheme.
@@ -36,6 +39,7 @@ Result<Masters> Masters::of(const Facts& facts) {
   Masters masters;
   masters.facts_ = facts;
   for (const std::string& master : facts.masters()) masters.addresses_.push_back(TRY(Address::parse(master)));
+  if (facts.https()) masters.authorities_ = TRY(authorities_for(facts));
   if (facts.credential_file().empty()) return masters;
   constexpr auto hint = R"(The file must hold `PRINCIPAL SECRET`, or {"principal": "...", "secret": "..."}.)";
   const auto text = read_file(facts.credential_file());
@@ -43,6 +47,13 @@ Result<Masters> Masters::of(const Facts& facts) {
   masters.credential_ = decode_credential(*text);
   if (!masters.credential_) return fail_usage(fmt("{} holds no Mesos credential", facts.credential_file()), hint);
   return masters;
+}
+
+Result<Socket> Masters::connect(const Address& master) const {
+  Socket socket = TRY(Socket::connect(master, connect_patience));
+  socket.set_patience(reply_patience);
+  if (facts_.https()) TRY(start_https(socket, authorities_));
+  return socket;
 }
 
 HttpRequest Masters::request(std::string method, std::string target, std::string_view body) const {
@@ -100,7 +111,8 @@ Result<Socket> Masters::find_leader() const {
     faults.push_back(leader.error().message);
   }
   return fail(Error::Kind::unreachable, "found no Mesos master that leads: " + join(faults, "; "),
-              "Check that one is running, and the addresses in MESOS_MASTER or --engine-option master.");
+              fmt("Check that one is running, and the addresses in MESOS_MASTER or --engine-option master.{}",
+                  facts_.https() ? " A site's own certificate authority goes in --engine-option ca-file=FILE." : ""));
 }
 
 Result<std::string> Masters::read(const Address& leader, const std::string& page) const {

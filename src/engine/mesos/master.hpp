@@ -21,7 +21,7 @@ struct Subscription {
 // A cluster's masters. Any thread may call it. What may pass with time or with another leader is `unreachable`.
 class Masters {
  public:
-  // Reads the credential, and contacts nothing.
+  // Reads the credential and the authorities, and contacts nothing.
   static Result<Masters> of(const Facts& facts);
 
   // A connection to the master that leads, which has accepted our credential.
@@ -41,12 +41,14 @@ class Masters {
  private:
   Masters() = default;
 
+  Result<Socket> connect(const Address& master) const;
   HttpRequest request(std::string method, std::string target, std::string_view body = {}) const;
   Result<Socket> follow_redirects(Address master) const;
   Failure refusal(const Address& master, const HttpResponse& reply) const;
 
   Facts facts_;
   std::vector<Address> addresses_;
+  std::string authorities_;
   std::optional<Credential> credential_;
 };
 

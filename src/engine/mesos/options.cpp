@@ -27,6 +27,12 @@ std::string_view without(std::string_view prefix, std::string_view text) {
   return to_lower(text).starts_with(prefix) ? text.substr(prefix.size()) : text;
 }
 
+// No shell has seen a value from the settings.
+Path file_named(std::string_view text, const Path& folder) {
+  if (text.starts_with("~/")) return Path(variable("HOME").value_or("/")) / text.substr(2);
+  return text.empty() ? Path() : folder / without("file://", text);
+}
+
 Result<> set_masters(Facts& facts, const std::string& list) {
   if (to_lower(list).starts_with("zk://")) {
     return fail("Muster does not ask ZooKeeper", fmt("{} Any of them points to the leader.", master_hint));
@@ -36,7 +42,9 @@ Result<> set_masters(Facts& facts, const std::string& list) {
   if (std::ranges::any_of(entries, has_login)) return fail("an address may hold no password", credential_hint);
   for (const std::string& entry : entries) {
     std::string_view text = without("master@", without("mesos://", without("http://", entry)));
-    if (to_lower(text).starts_with("https://")) return fail("Muster speaks to masters by plain HTTP only", master_hint);
+    // One such address puts all under TLS, so that neither a slip nor a redirect sends the secret in the clear.
+    if (to_lower(text).starts_with("https://")) facts.set_https(true);
+    text = without("https://", text);
     if (text.ends_with('/')) text.remove_suffix(1);
     const auto address = Address::parse(text, default_port);
     if (!address || !is_host(address->host)) return fail(fmt("`{}` is not an address", entry), master_hint);
@@ -53,7 +61,9 @@ Result<> set_option(Facts& facts, const std::string& key, const std::string& val
   if (key == "credential") {
     // Mesos's own programs take the JSON itself here, which an error about a path would then print.
     if (trim(value).starts_with('{')) return fail("it must name a file", credential_hint);
-    facts.set_credential_file(value.empty() ? "" : (folder / without("file://", value)).native());
+    facts.set_credential_file(file_named(value, folder));
+  } else if (key == "ca-file") {
+    facts.set_ca_file(file_named(value, folder));
   } else if (key == "user") {
     facts.set_user(value);
   } else if (key == "name") {
@@ -68,7 +78,8 @@ Result<> set_option(Facts& facts, const std::string& key, const std::string& val
     if (!count) return fail(fmt("`{}` is not a whole number", value), "Mesos does not divide a GPU.");
     facts.set_gpus(*count);
   } else {
-    const std::vector<std::string> keys{"address", "credential", "failover-timeout", "gpus", "master", "name", "user"};
+    const std::vector<std::string> keys{"address", "ca-file", "credential", "failover-timeout",
+                                        "gpus",    "master",  "name",       "user"};
     return fail("Mesos has no such option", key == "role" ? "Give the role with --queue." : suggest(key, keys));
   }
   return {};
@@ -92,6 +103,9 @@ Result<Facts> parse_options(const Job& job, const Variables& variables) {
   for (const auto& [key, value] : job.engine_options()) TRY(set(fmt("engine option `{}`", key), key, value));
   if (facts.masters().empty()) {
     return fail_usage("no Mesos master is named", "Set MESOS_MASTER, or pass --engine-option master=HOST[:PORT].");
+  }
+  if (!facts.ca_file().empty() && !facts.https()) {
+    return fail_usage("engine option `ca-file` is for a master under TLS", "Write the master as https://HOST[:PORT].");
   }
   return facts;
 }

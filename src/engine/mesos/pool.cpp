@@ -165,7 +165,7 @@ class MesosPool final : public Pool {
   std::vector<Call> take_step() {
     Ledger::Step step = ledger_.next_step();
     for (const auto& [id, update] : step.losses) {
-      if (claims_.contains(id) && !dooms_job(update)) events_.lost(id, explain(update, server_->address()));
+      if (claims_.contains(id)) events_.lost(id, explain(update, server_->address()));
     }
     for (Call& call : step.calls) {
       auto* accept = std::get_if<call::Accept>(&call);
