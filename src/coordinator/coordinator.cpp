@@ -62,7 +62,6 @@ class Coordinator {
 
   Result<> resume(uint32_t earlier_runs) {
     const Status before = TRY(recall(files_, earlier_runs, spool_));
-    recalled_ = spool_.size();
     supervisor_ = Supervisor(job(), steady_time(), before);
     note(fmt("the cluster has started the job again, as attempt {}", supervisor_.orders().attempt()));
     return {};
@@ -212,9 +211,6 @@ class Coordinator {
       peer.uploads = true;
       take_shipment(message.shipment());
     } else if (message.has_client_hello()) {
-      // It may have seen lines that went down with an earlier coordinator.
-      if (message.client_hello().log_offset() > spool_.size())
-        message.mutable_client_hello()->set_log_offset(recalled_);
       peer.viewer.emplace(*peer.link, message.client_hello());
       peer.viewer->show(last_status_);
       peer.viewer->feed(spool_);
@@ -259,7 +255,6 @@ class Coordinator {
   Loop loop_;
   std::unique_ptr<Pool> pool_;
   Spool spool_;
-  uint64_t recalled_ = 0;  // How much of the log is from before a requeue.
   Tls tls_{ticket_.key()};
   std::unique_ptr<Store> staging_ = open_staging(job().staging());
   JobFiles files_{*staging_, job().id()};

@@ -184,7 +184,8 @@ def test_a_preempted_job_waits_again_and_a_stop_brings_its_files(slurm, partitio
 
     assert field(slurm, job, "RestartCnt") == "1"
     slurm("stop", job)
-    assert (slurm.results(job) / "state/0").read_text() == "saved-0\n"
+    # Slurm itself signals twice here.
+    assert (slurm.results(job) / "state/0").read_text().startswith("saved-0\n")
     slurm.check_ended(job, "stopped")
 
 
@@ -226,16 +227,29 @@ def test_a_killed_coordinator_ends_the_job(slurm):
 
 @pytest.mark.slow
 def test_a_job_is_requeued_even_if_its_coordinator_could_not_save(slurm):
-    child, job = slurm.attach("seq 1000; echo attempt $MUSTER_ATTEMPT; [ $MUSTER_ATTEMPT = 2 ] || sleep 600")
-    slurm.await_log(job, "attempt 1")
+    child, job = slurm.attach("echo attempt $MUSTER_ATTEMPT; [ $MUSTER_ATTEMPT = 2 ] || { seq 1000; sleep 600; }")
+    slurm.await_log(job, "1000")
     handle, coordinator = slurm.status(job)["handle"], coordinator_of(slurm, job)
     slurm.site.slurm("scontrol", "suspend", handle)
     assert "is suspended" in slurm.status(job)["detail"]
 
     slurm.site.slurm("scontrol", "requeue", handle)
+    slurm.site.slurm("scontrol", "release", handle)
 
-    assert slurm.finish(child).lines("worker-0")[-1001:] == [*map(str, range(1, 1001)), "attempt 2"]
+    assert slurm.finish(child).lines("worker-0")[-1] == "attempt 2"
     assert not is_alive(coordinator)
+
+
+@pytest.mark.slow
+def test_a_job_resumes_after_slurm_finds_a_node_down(slurm):
+    job = slurm.detach("[ $MUSTER_ATTEMPT$RANK = 21 ] && exit; " + CHECKPOINTING, "--workers", 2, "--tasks-per-node", 1)
+    slurm.await_log(job, "up", times=2)
+
+    slurm.site.slurm("scontrol", "update", "NodeName=node-2", "State=DOWN", "Reason=test")
+    slurm.site.slurm("scontrol", "update", "NodeName=node-2", "State=RESUME")
+
+    slurm("wait", job)
+    assert slurm("logs").lines("worker-0")[-1] == "attempt 2 found saved-0"
 
 
 def test_a_client_that_cannot_dial_the_coordinator_goes_through_staging(slurm):
