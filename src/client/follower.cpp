@@ -81,6 +81,11 @@ Result<> Follower::look(const std::function<bool()>& enough) {
 Result<> Follower::wait_in_queue(const Whereabouts& where) {
   if (last_wish_.what_case() != ToCoordinator::WHAT_NOT_SET) return end_as_asked();
   if (where.has_run && TRY(read_staging())) return {};
+  if (where.has_run && handlers_.logged && status_.phase() != Status::QUEUED) {
+    // A coordinator that went down may have shown us more than it kept, and the next goes on from what was kept.
+    log_offset_ = 0;
+    TRY(files_.read_log(0, [this](const LogStretch& stretch) { log_offset_ += stretch.frames().size(); }));
+  }
   const Job& job = record_.job();
   const Duration limit(job.start_timeout_ms());
   if (!where.has_run && limit > 0ms && unix_time() > Duration(job.submitted_ms()) + limit) {
