@@ -52,9 +52,9 @@ class Sender {
                       .head_size = static_cast<uint32_t>(encoded.size()),
                       .body_size = static_cast<uint32_t>(body.size())};
     do {
-      const std::string front = std::string(reinterpret_cast<const char*>(&frame), sizeof frame) + encoded;
       const std::string_view piece = body.substr(0, piece_size);
-      TRY(write_in_turn(front, piece));
+      // In one write: `ssh` holds back a second small one until the first is acknowledged.
+      TRY(write_in_turn(std::string(reinterpret_cast<const char*>(&frame), sizeof frame).append(encoded).append(piece)));
       encoded.clear();
       body.remove_prefix(piece.size());
     } while (!body.empty());
@@ -63,11 +63,10 @@ class Sender {
 
  private:
   // A mutex would let the thread that has just written win again.
-  Result<> write_in_turn(std::string_view front, std::string_view piece) {
+  Result<> write_in_turn(std::string_view bytes) {
     const uint32_t turn = next_turn_++;
     for (uint32_t now = 0; (now = turn_) != turn;) turn_.wait(now);
-    const auto write = [this](std::string_view bytes) { return write_all(output_.get(), bytes, "a link"); };
-    auto written = write(front).and_then([&] { return write(piece); });
+    auto written = write_all(output_.get(), bytes, "a link");
     ++turn_;
     turn_.notify_all();
     return written;
