@@ -54,7 +54,8 @@ class Sender {
     do {
       const std::string_view piece = body.substr(0, piece_size);
       // In one write: `ssh` holds back a second small one until the first is acknowledged.
-      TRY(write_in_turn(std::string(reinterpret_cast<const char*>(&frame), sizeof frame).append(encoded).append(piece)));
+      TRY(write_in_turn(
+          std::string(reinterpret_cast<const char*>(&frame), sizeof frame).append(encoded).append(piece)));
       encoded.clear();
       body.remove_prefix(piece.size());
     } while (!body.empty());

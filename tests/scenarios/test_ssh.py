@@ -128,8 +128,10 @@ def test_a_host_key_that_is_unknown_or_has_changed(ssh):
 
 
 def test_a_host_that_is_down(ssh):
+    impatient = " ".join(on_switch(ssh, "ssh", "-o", "ConnectTimeout=1"))
+
     with unplugged(ssh, 3):
-        error, hint = refusal(ssh, "--hosts", "node-1,node-3", expect=125)
+        error, hint = refusal(ssh, "--hosts", "node-3", "--engine-option", f"command={impatient}", expect=125)
 
     assert "cannot log in to node-3: ssh: connect to host 10.77.0.3" in error
     assert "is up" in hint
@@ -159,15 +161,16 @@ def test_a_crowd_of_logins_outlasts_a_server_that_turns_some_away(ssh):
 
 def test_tasks_spread_by_capacity_on_the_network_that_all_hosts_share(ssh):
     ssh.write("hosts", "\ufeff# The lab\r\nnode-1 slots=1\r\n\r\nnode-2 Slots = 3\r\nnode-3\r\nnode-3\r\n")
-    show = 'echo "$TF_CONFIG"; echo $GLOO_SOCKET_IFNAME'
+    show = 'echo "$TF_CONFIG"; echo $GLOO_SOCKET_IFNAME; echo $LOCAL_RANK/$LOCAL_WORLD_SIZE'
 
-    run = ssh.shell(show, "--host-file", "hosts", "--workers", 6, "--cpus", 1, "--tasks-per-node", 1)
+    run = ssh.shell(show, "--host-file", "hosts", "--workers", 6)
 
     numbers = [1, 2, 2, 2, 3, 3]
     assert hosts_of(ssh.status(run.id)) == [f"node-{number}" for number in numbers]
     peers = json.loads(run.lines("worker-0")[0])["cluster"]["worker"]
     assert [peer.partition(":")[0] for peer in peers] == [f"10.77.0.{number}" for number in numbers]
     assert {run.lines(f"worker-{index}")[1] for index in range(6)} == {"lan0"}
+    assert [run.lines(f"worker-{index}")[2] for index in range(6)] == ["0/1", "0/3", "1/3", "2/3", "0/2", "1/2"]
 
 
 def test_a_subnet_chooses_the_network(ssh):
@@ -242,6 +245,21 @@ def test_a_killed_coordinator_ends_the_job(ssh):
     ssh.check_ended(job, "failed", processes)
 
 
+def test_a_node_cache_that_is_full_or_forbids_programs(ssh):
+    login = on_switch(ssh, "ssh", "-F", ssh.variables["MUSTER_TEST_SSH_CONFIG"], "node-3")
+    flags = ["--hosts", "node-3", "--node-cache", "/mnt"]
+    for option, cause in (("noexec", "mounted noexec"), ("size=1m", "No space left on device")):
+        subprocess.run([*login, f"mount -t tmpfs -o {option},mode=700 none /mnt"], check=True)
+        try:
+            error, hint = refusal(ssh, *flags, expect=125)
+            assert subprocess.check_output([*login, "find /mnt -type f"]) == b""
+        finally:
+            subprocess.run([*login, "umount /mnt"], check=True)
+
+        assert cause in error
+        assert "--node-cache" in hint
+
+
 def test_cache_shows_and_trims_staging_on_the_first_host(ssh):
     staging = ssh.site.node(1) / ssh.home.name
     (ssh.folder / "weights").write_bytes(os.urandom(1 << 20))
@@ -281,3 +299,16 @@ def test_a_job_outlasts_a_network_that_is_briefly_down(ssh):
 
     assert ssh.finish(client).lines("worker-1") == ["before", "after"]
     ssh.check_ended(job, "succeeded")
+
+
+@pytest.mark.slow
+def test_a_client_that_falls_silent_leaves_no_gateway_and_can_come_back(ssh):
+    client, job = ssh.attach("trap 'echo after; exit' USR1; echo before; while :; do sleep 0.1; done")
+    ssh.await_log(job, "before")
+
+    client.send_signal(signal.SIGSTOP)
+    eventually(lambda: not ssh.site.processes_on(1, "gateway"), "the gateway's end")
+    client.send_signal(signal.SIGCONT)
+    os.kill(min(processes_with(f"MUSTER_JOB={job}")), signal.SIGUSR1)
+
+    assert ssh.finish(client).lines("worker-0") == ["before", "after"]

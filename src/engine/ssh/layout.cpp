@@ -1,6 +1,7 @@
 #include "engine/ssh/layout.hpp"
 
 #include <algorithm>
+#include <ranges>
 
 #include "base/text.hpp"
 #include "engine/standby/placement.hpp"
@@ -57,10 +58,21 @@ uint32_t spare_cores(const Gang& gang, const std::vector<uint32_t>& placement, s
   return spare.value_or(0);
 }
 
+// Makes one slot of each run of tasks on one host, so that they get local ranks. Returns the host of each slot.
+std::vector<uint32_t> join_neighbours(Job& job, const std::vector<uint32_t>& task_hosts) {
+  std::vector<uint32_t> placement;
+  for (const auto run : task_hosts | std::views::chunk_by(std::equal_to())) {
+    job.add_slot_sizes(run.size());
+    placement.push_back(run.front());
+  }
+  return placement;
+}
+
 }  // namespace
 
 Result<Roll> lay_out(Job& job, std::span<const Resources> reported) {
-  if (job.tasks_per_node() == 0) job.set_tasks_per_node(1);
+  const bool slot_per_host = job.tasks_per_node() == 0;
+  if (slot_per_host) job.set_tasks_per_node(1);
   std::vector<std::string> unsized;
   for (Role& role : *job.mutable_roles()) {
     if (role.resources().cpus() > 0) continue;
@@ -75,12 +87,13 @@ Result<Roll> lay_out(Job& job, std::span<const Resources> reported) {
     rooms.emplace_back(posts[host].capacity());
   }
   const Gang gang(job);
-  const auto placement = standby::place_slots(gang.slots, rooms);
+  auto placement = standby::place_slots(gang.slots, rooms);
   if (!placement) return refuse_gang(job, posts);
   const uint32_t share = 1 + spare_cores(gang, *placement, rooms, unsized);
   for (Role& role : *job.mutable_roles()) {
     if (std::ranges::contains(unsized, role.name())) role.mutable_resources()->set_cpus(share);
   }
+  if (slot_per_host) placement = join_neighbours(job, *placement);
 
   Roll roll;
   std::vector<uint32_t> numbers;

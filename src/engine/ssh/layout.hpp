@@ -8,7 +8,8 @@
 namespace muster::ssh {
 
 // Spreads the job over its hosts, given what each `reported` of itself, and gives the roles that name no cores the
-// largest even share. The roll has the first host, those with tasks, and the rest too if the job may restart.
+// largest even share. Unless it has `tasks_per_node`, a host's tasks are one slot.
+// The roll has the first host, those with tasks, and the rest too if the job may restart.
 Result<standby::Roll> lay_out(Job& job, std::span<const Resources> reported);
 
 // A line for each host, for --dry-run.

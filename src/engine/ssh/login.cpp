@@ -25,8 +25,8 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr Duration answer_patience = 60s;
-constexpr int most_tries = 5;
-constexpr Duration longest_pause = 1s;
+constexpr int most_tries = 6;
+constexpr Duration pause_step = 1s;
 
 // They stand over the user's config, but not over the options in `command`.
 constexpr std::array own_options{"BatchMode=yes",  // Prompts for many hosts cannot share a terminal.
@@ -62,7 +62,7 @@ Result<std::unique_ptr<Login>> Login::open(const Route& route) {
       const std::string command = join(route.command | std::views::transform(shell_quote), " ");
       return Failure(explain_refusal(errors, route.host, fmt("{} {} true", command, shell_quote(destination))));
     }
-    std::this_thread::sleep_for(Duration(std::random_device()() % longest_pause.count()));
+    std::this_thread::sleep_for(Duration(std::random_device()() % (tries * pause_step.count())));
   }
 }
 

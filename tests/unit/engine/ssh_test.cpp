@@ -2,6 +2,7 @@
 #include "engine/ssh/layout.hpp"
 #include "engine/ssh/options.hpp"
 #include "engine/ssh/refusal.hpp"
+#include "job/gang.hpp"
 #include "support/jobs.hpp"
 
 namespace muster::testing {
@@ -20,7 +21,7 @@ std::string layout_of(Flags flags) {
   const auto roll = ssh::lay_out(job, reported);
   if (!roll) return complaint(roll);
   std::string text;
-  for (const uint32_t post : roll->placement()) text += roll->posts(post).host();
+  for (const Task& task : Gang(job).tasks) text += roll->posts(roll->placement(task.slot)).host();
   for (const Role& role : job.roles()) text += fmt(" {}={}", role.name(), role.resources().cpus());
   return fmt("{} of {}", text, roll->posts_size());
 }
@@ -35,6 +36,10 @@ TEST(SshLayout, TasksGetTheLargestEvenShareOfCores) {
 TEST(SshLayout, AStatedCapacityStandsOverTheReportedOne) {
   EXPECT_EQ(layout_of({{"hosts", "a slots=1,b slots=6"}, {"workers", "7"}}), "abbbbbb worker=1 of 2");
   EXPECT_EQ(layout_of({{"hosts", "a cpus=2,b memory=20G"}, {"workers", "3"}, {"memory", "8G"}}), "abb worker=2 of 2");
+}
+
+TEST(SshLayout, TasksPerNodeMovesTasksInGroups) {
+  EXPECT_EQ(layout_of({{"hosts", "a,b"}, {"workers", "6"}, {"tasks-per-node", "2"}}), "aaaabb worker=2 of 2");
 }
 
 TEST(SshLayout, IdleHostsStandByOnlyIfTheJobMayRestart) {
