@@ -20,7 +20,7 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr Duration peer_patience = 10s;
-constexpr Duration redial_pause = 20ms;
+constexpr Duration retry_pause = 20ms;
 constexpr unsigned dials_at_once = 32;
 constexpr uint64_t least_for_cache = 2 * gibibyte;  // TensorFlow without CUDA just fits.
 constexpr uint64_t least_for_work = 256 * mebibyte;
@@ -57,12 +57,12 @@ Result<Fd> listen_as(const Address& address) {
 
 Result<> reach(const Address& peer, Duration deadline) {
   while (true) {
-    const auto socket = Socket::connect(peer, std::max(deadline - steady_time(), redial_pause));
+    const auto socket = Socket::connect(peer, std::max(deadline - steady_time(), retry_pause));
     if (socket) return {};
     if (steady_time() >= deadline) {
       return fail(socket.error().message, "Ask the administrator to let the nodes reach one another on any TCP port.");
     }
-    std::this_thread::sleep_for(redial_pause);
+    std::this_thread::sleep_for(retry_pause);
   }
 }
 

@@ -11,7 +11,7 @@ namespace muster {
 namespace {
 
 // One pack is being compressed while the others are being put. This bounds the memory, on any number of cores.
-constexpr unsigned packs_at_once = 3;
+constexpr unsigned packs_in_flight = 3;
 
 // A write through a mapping moves a file's times only once for each flush, which comes every half minute. Once a file
 // has been quiet for longer, its times prove it unchanged, which saves hashing a whole environment a second time.
@@ -70,12 +70,12 @@ class PackMaker {
 Result<> send_packs(std::span<PackPlan> plans, Store& store, int64_t hashed_ns, const std::stop_token& stop,
                     const std::function<void(const PackPlan&)>& landed) {
   std::vector<Buffer> buffers;
-  while (buffers.size() < packs_at_once) buffers.emplace_back(pack_head_limit + pack_bytes_limit);
+  while (buffers.size() < packs_in_flight) buffers.emplace_back(pack_head_limit + pack_bytes_limit);
   PackMaker maker(hashed_ns);
   std::mutex making;
   std::mutex reporting;
   size_t next = 0;
-  return parallel_for(plans.size(), packs_at_once, [&](size_t, unsigned thread) -> Result<> {
+  return parallel_for(plans.size(), packs_in_flight, [&](size_t, unsigned thread) -> Result<> {
     std::unique_lock turn(making);
     TRY(check_stop(stop));
     PackPlan& plan = plans[next++];  // Taken in turn, since nodes wait for the packs in order.

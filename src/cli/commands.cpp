@@ -8,6 +8,7 @@
 
 #include "agent/agent.hpp"
 #include "agent/examination.hpp"
+#include "base/environment.hpp"
 #include "base/text.hpp"
 #include "cli/terminal.hpp"
 #include "coordinator/coordinator.hpp"
@@ -19,14 +20,14 @@ namespace {
 using enum Option::Kind;
 
 constexpr int wrong_usage = 2;
-constexpr Option json{"json", flag, "", "Print JSON, and nothing else, on standard output"};
+constexpr Option json_option{"json", flag, "", "Print JSON, and nothing else, on standard output"};
 
 std::vector<Option> run_options() {
   std::vector<Option> options(job_options().begin(), job_options().end());
   options.push_back({"detach", flag, "", "Print the job's id and leave, once the upload is done", "-d"});
   options.push_back({"dry-run", flag, "", "Check the job and show it, but start nothing"});
   options.push_back({"timings", flag, "", "Show how long each step took"});
-  options.push_back(json);
+  options.push_back(json_option);
   return options;
 }
 
@@ -49,10 +50,10 @@ std::vector<Verb> all_verbs() {
       {"ps",
        "",
        "List the jobs",
-       {{"all", flag, "", "Not only the latest 20 of those that ended", "-a"}, json},
+       {{"all", flag, "", "Not only the latest 20 of those that ended", "-a"}, json_option},
        0,
        perform_ps},
-      {"status", "[ID]", "Show a job and its tasks", {json}, 1, perform_status},
+      {"status", "[ID]", "Show a job and its tasks", {json_option}, 1, perform_status},
       {"logs",
        "[ID]",
        "Print a job's output",
@@ -60,7 +61,7 @@ std::vector<Verb> all_verbs() {
         {"task", value, "NAME", "Only this task's, such as worker-0"}},
        1,
        perform_logs},
-      {"wait", "[ID]", "Wait for a job, fetch its results, and exit with its code", {json}, 1, perform_wait},
+      {"wait", "[ID]", "Wait for a job, fetch its results, and exit with its code", {json_option}, 1, perform_wait},
       {"fetch",
        "[ID]",
        "Bring the results of an ended job home",
@@ -80,10 +81,10 @@ std::vector<Verb> all_verbs() {
        any_number,
        perform_rm},
       {"doctor", "", "Try a cluster with a tiny job, and say how to fix what fails",
-       place_options({"--workers", "--load-module", "--mount", "--start-timeout", "--ship"}, {json}), 0,
+       place_options({"--workers", "--load-module", "--mount", "--start-timeout", "--ship"}, {json_option}), 0,
        perform_doctor},
       {"cache", "[trim]", "Show what is stored, or trim what has gone unused for 14 days",
-       place_options({}, {{"all", flag, "", "With trim: all that no running job needs"}, json}), 1, perform_cache},
+       place_options({}, {{"all", flag, "", "With trim: all that no running job needs"}, json_option}), 1, perform_cache},
   };
 }
 

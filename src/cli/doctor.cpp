@@ -6,7 +6,7 @@
 namespace muster {
 namespace {
 
-std::string describe(const Check& check) {
+std::string as_lines(const Check& check) {
   if (check.outcome) return fmt("ok      {}: {}\n", check.subject, *check.outcome);
   const Error& error = check.outcome.error();
   return fmt("FAILED  {}: {}\n{}", check.subject, error.message,
@@ -20,7 +20,7 @@ Result<int> perform_doctor(const Invocation& invocation) {
   std::vector<Check> checks;
   const auto take = [&](const Check& check) {
     checks.push_back(check);
-    if (!as_json) print(describe(check));
+    if (!as_json) print(as_lines(check));
   };
   run_checkup(invocation.flags, {.checked = take, .noted = say});
   if (as_json) print(checks_json(checks));

@@ -40,7 +40,7 @@ std::vector<Word> words_of(std::string_view line) {
   return words;
 }
 
-Result<uint32_t> parse_count(std::string_view key, std::string_view text) {
+Result<uint32_t> parse_amount(std::string_view key, std::string_view text) {
   const auto count = parse_number<uint32_t>(text);
   if (count.value_or(0) == 0) return fail(fmt("`{}={}` will not do", key, text), "Give a whole number from 1 up.");
   return *count;
@@ -50,13 +50,13 @@ Result<> describe(std::string_view word, Capacity& capacity) {
   const std::string key = to_lower(word.substr(0, word.find('=')));
   const std::string_view value = word.substr(key.size() + 1);
   if (key == "slots") {
-    capacity.set_tasks(TRY(parse_count(key, value)));
+    capacity.set_tasks(TRY(parse_amount(key, value)));
   } else if (key == "max_slots" || key == "max-slots") {
     // Open MPI's limit for oversubscription, which is also its default for `slots`.
-    const uint32_t most = TRY(parse_count(key, value));
+    const uint32_t most = TRY(parse_amount(key, value));
     if (capacity.tasks() == 0) capacity.set_tasks(most);
   } else if (key == "cpus") {
-    capacity.mutable_resources()->set_cpus(TRY(parse_count(key, value)));
+    capacity.mutable_resources()->set_cpus(TRY(parse_amount(key, value)));
   } else if (key == "memory") {
     capacity.mutable_resources()->set_memory(TRY(parse_size(value)));
     if (capacity.resources().memory() == 0) return fail(fmt("`{}` will not do", word), "Give 1M or more.");
@@ -91,7 +91,7 @@ Result<> expand(const std::string& name, std::vector<std::string>& names) {
 }
 
 // A leading dash would read as an option, and a number alone is more likely a count.
-bool is_name(std::string_view name) {
+bool is_host_name(std::string_view name) {
   const auto allowed = [](unsigned char letter) {
     return std::isalnum(letter) != 0 || std::string_view("._-@:/[]%+").contains(static_cast<char>(letter));
   };
@@ -124,7 +124,7 @@ Result<> HostList::add(std::string_view line) {
 }
 
 Result<> HostList::add_entry(const Entry& entry) {
-  if (!is_name(entry.name)) return fail(fmt("`{}` is not a host's name", entry.name), form);
+  if (!is_host_name(entry.name)) return fail(fmt("`{}` is not a host's name", entry.name), form);
   const auto [position, is_new] = positions_.try_emplace(to_lower(entry.name), entries_.size());
   if (is_new) {
     entries_.push_back(entry);

@@ -8,7 +8,7 @@ namespace {
 
 using Ask = std::function<Result<std::string>(const HttpRequest&)>;
 
-constexpr Duration patience = std::chrono::minutes(2);
+constexpr Duration server_patience = std::chrono::minutes(2);
 
 Result<std::optional<Store::Range>> range_of(const HttpRequest& request) {
   const auto header = request.headers.find("range");
@@ -72,7 +72,7 @@ class ServedStore final : public Store {
 };
 
 Result<std::string> ask_server(const Address& server, const Tls& tls, const HttpRequest& request) {
-  Socket socket = TRY(Socket::connect(server, patience));
+  Socket socket = TRY(Socket::connect(server, server_patience));
   TRY(socket.start_tls(tls.context()));
   HttpResponse response = TRY(http_exchange(socket, request));
   if (response.status < 300) return std::move(response.body);

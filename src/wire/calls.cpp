@@ -20,7 +20,7 @@ using namespace std::chrono_literals;
 
 constexpr size_t piece_size = 256 * kibibyte;
 constexpr Duration heartbeat_period = 10s;
-constexpr Duration silence_patience = 60s;
+constexpr Duration caller_patience = 60s;
 constexpr Duration no_limit(-1);
 constexpr uint32_t heartbeat = 0;  // A call that is not answered.
 
@@ -191,7 +191,7 @@ Result<std::string> Caller::call(const HttpRequest& request) {
 void answer_calls(int input, Fd output, Answerer answer) {
   const auto sender = std::make_shared<Sender>(std::move(output));
   const auto answerer = std::make_shared<Answerer>(std::move(answer));
-  Receiver receiver(input, silence_patience);
+  Receiver receiver(input, caller_patience);
   while (auto call = receiver.next()) {
     if (call->call == heartbeat) continue;
     std::thread([=, call = *std::move(call)] { reply(*sender, *answerer, call); }).detach();

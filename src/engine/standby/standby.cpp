@@ -15,7 +15,7 @@ using namespace std::chrono_literals;
 constexpr Duration lease = 45s;  // Shorter than the pool waits for us, so our agents are dead before they are replaced.
 constexpr Duration redial_pause = 250ms;
 constexpr Duration better_address_patience = 50ms;  // An address behind a firewall never answers at all.
-constexpr Duration farewell_patience = 1s;
+constexpr Duration drain_patience = 1s;
 
 // The outcome of dialling one of the pool's addresses.
 struct Try {
@@ -38,7 +38,7 @@ class Standby {
     loop_.run_until([this] { return ending_ || leaving_; });
     if (ending_) return *ending_;
     report();
-    loop_.run_until([this] { return !link_ || link_->is_drained(); }, farewell_patience);
+    loop_.run_until([this] { return !link_ || link_->is_drained(); }, drain_patience);
     return {};
   }
 

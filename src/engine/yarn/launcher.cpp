@@ -16,7 +16,7 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr Duration patience = 10s;
+constexpr Duration client_patience = 10s;
 constexpr Duration upload_patience = 90s;
 constexpr Duration kill_patience = 30s;
 constexpr Duration kill_poll = 20ms;
@@ -59,8 +59,8 @@ class YarnLauncher final : public Launcher {
 
     Facts facts = site.facts();
     for (const auto& manager : managers) facts.add_resource_managers(manager.client.text());
-    connect(facts, managers.size() > 1 ? patience : Duration());
-    const auto hdfs = TRY(site.reach(root, patience));
+    connect(facts, managers.size() > 1 ? client_patience : Duration());
+    const auto hdfs = TRY(site.reach(root, client_patience));
     // Only HDFS knows which user a principal is.
     const bool is_at_home = site.has_kerberos() && job.staging_folder().empty();
     Survey survey = TRY(survey_cluster(*hdfs, root, is_at_home));
@@ -100,7 +100,7 @@ class YarnLauncher final : public Launcher {
     const auto hdfs = TRY(site_->reach(root, upload_patience));
     TRY(stage_binary(*hdfs, root.path, provisions_.binary));
     const Address renewer = TRY(Address::parse(TRY(facts_of(job)).resource_managers(0)));
-    provisions_.tokens = TRY(site_->issue_tokens(file_systems_, renewer, patience));
+    provisions_.tokens = TRY(site_->issue_tokens(file_systems_, renewer, client_patience));
     SubmitRequest request;
     Submission& submission = *request.mutable_submission() = submission_;
     *submission.mutable_id() = application_;
@@ -135,7 +135,7 @@ class YarnLauncher final : public Launcher {
   void connect(const Facts& facts, Duration outage) {
     manager_.emplace("org.apache.hadoop.yarn.api.ApplicationClientProtocolPB",
                      hadoop::parse_addresses(facts.resource_managers()), identity_in(facts), facts.security(),
-                     patience);
+                     client_patience);
     outage_ = outage;
   }
 

@@ -13,7 +13,7 @@ using ::testing::ElementsAre;
 using ::testing::HasSubstr;
 using ::testing::IsEmpty;
 
-Capacity cores(uint32_t count) {
+Capacity room_for(uint32_t count) {
   Capacity capacity;
   capacity.mutable_resources()->set_cpus(count);
   return capacity;
@@ -22,8 +22,8 @@ Capacity cores(uint32_t count) {
 std::optional<std::vector<uint32_t>> place(const std::vector<uint32_t>& sizes, const std::vector<uint32_t>& hosts) {
   std::vector<Slot> slots;
   std::vector<Room> rooms;
-  std::ranges::for_each(sizes, [&](uint32_t size) { slots.push_back({{0}, cores(size).resources()}); });
-  std::ranges::for_each(hosts, [&](uint32_t size) { rooms.emplace_back(cores(size)); });
+  std::ranges::for_each(sizes, [&](uint32_t size) { slots.push_back({{0}, room_for(size).resources()}); });
+  std::ranges::for_each(hosts, [&](uint32_t size) { rooms.emplace_back(room_for(size)); });
   return place_slots(slots, rooms);
 }
 
@@ -71,7 +71,7 @@ class StandbyLedger : public ::testing::Test {
     for (char name = 'a'; const uint32_t size : sizes) {
       Roll::Post& post = *roll.add_posts();
       post.set_host(std::string(1, name++));
-      *post.mutable_capacity() = cores(size);
+      *post.mutable_capacity() = room_for(size);
     }
     for (const uint32_t host : {0, 1}) roll.add_placement(host);
     ledger.emplace(
@@ -98,7 +98,7 @@ class StandbyLedger : public ::testing::Test {
     return report;
   }
 
-  void request(AllocationId id) { ledger->request(id, cores(1).resources(), fmt("ticket {}", id)); }
+  void request(AllocationId id) { ledger->request(id, room_for(1).resources(), fmt("ticket {}", id)); }
   std::vector<std::string> news() { return std::exchange(told, {}); }
 
   std::optional<Ledger> ledger;
