@@ -7,6 +7,7 @@
 #include "bundle/python/environment.hpp"
 #include "bundle/upload.hpp"
 #include "bundle/working_folder.hpp"
+#include "staging/hdfs_files.hpp"
 #include "staging/job_files.hpp"
 
 namespace muster {
@@ -42,6 +43,9 @@ Result<> move_over(const Path& from, const Path& to) {
 
 Result<Listing> fill_folder(const Job& job, const Shipment& shipment, const Supply& supply, const Path& folder) {
   TRY(copy_bundle(shipment.code(), supply, folder));
+  for (const Placement& file : job.files()) {
+    if (file.has_hdfs()) TRY(copy_from_hdfs(file.hdfs(), folder / file.destination(), supply.stop));
+  }
   for (const Placement& mount : job.mounts()) {
     if (::access(mount.source().c_str(), F_OK) != 0) {
       return fail(fail_errno("mount", mount.source()).error().message, "To send it from the client, use --file.");
@@ -80,8 +84,8 @@ Path cache_folder(const Job& job, const Arrival& arrival) {
 Result<Path> activate(const Job& job, const Shipment& shipment, const Arrival& arrival, Workspace& workspace) {
   Variables& variables = *workspace.command.variables;
   if (shipment.has_environment()) {
-    Path interpreter = TRY(activate_shipped(shipment.python(), workspace.environment.root, arrival.scratch,
-                                                  variables, NodeCache::bytecode_in(cache_folder(job, arrival))));
+    Path interpreter = TRY(activate_shipped(shipment.python(), workspace.environment.root, arrival.scratch, variables,
+                                            NodeCache::bytecode_in(cache_folder(job, arrival))));
     activate_working_folder(shipment.python(), workspace.command.folder, variables);
     // Activation drops the node's PYTHONPATH, but one given with -e is meant.
     for (const Variable& given : job.variables()) {

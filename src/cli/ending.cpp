@@ -24,6 +24,7 @@ Result<> bring_home(Follower& follower, const Path& folder) {
 }
 
 bool bring_home_once(Follower& follower) {
+  if (follower.status().delivered()) say(fmt("results in {}", follower.record().job().output_folder()));
   if (!has_unfetched_results(follower.record())) return true;
   const auto brought = bring_home(follower, follower.record().job().output_folder());
   if (!brought) complain(brought.error());

@@ -110,7 +110,7 @@ Result<int> perform_fetch(const Invocation& invocation) {
     say(fmt("job {} wrote no files", job.id()));
   } else {
     const Setting* given = invocation.flags.last("output-dir");
-    TRY(bring_home(*follower, given != nullptr ? given->as_path() : Path(job.output_folder())));
+    TRY(bring_home(*follower, given != nullptr ? TRY(given->as_place(given->text)) : job.output_folder()));
   }
   return 0;
 }

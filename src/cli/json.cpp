@@ -69,7 +69,7 @@ json::object describe(const Sighting& sighting) {
   json::object object{{"id", job.id()}, {"handle", sighting.record.handle()}, {"submitted_ms", job.submitted_ms()}};
   for (auto& entry : describe(job)) object.insert(std::move(entry));
   object["results"] =
-      text_or_null(job.layout() == Job::IN_PLACE ? job.folder() : fetched_to(job.id()).value_or("").native());
+      text_or_null(job.layout() == Job::IN_PLACE ? job.folder() : results_place(sighting.record).value_or("").native());
   if (sighting.status) {
     add_status(sighting.record, *sighting.status, object);
   } else {

@@ -5,7 +5,7 @@
 
 #include "base/text.hpp"
 #include "cli/terminal.hpp"
-#include "client/records.hpp"
+#include "client/results.hpp"
 #include "job/gang.hpp"
 #include "staging/job_files.hpp"
 
@@ -17,7 +17,7 @@ using Rows = std::vector<std::vector<std::string>>;
 std::string describe_results(const Record& record, const Status& status) {
   const Job& job = record.job();
   if (job.layout() == Job::IN_PLACE) return fmt("in place, in {}", job.folder());
-  if (const auto folder = fetched_to(job.id())) return short_path(*folder);
+  if (const auto folder = results_place(record)) return short_path(*folder);
   if (!has_ended(status)) return fmt("will go to {}", short_path(job.output_folder()));
   return status.results_size() == 0 ? "none" : fmt("in staging; `muster fetch {}` brings them", job.id());
 }

@@ -4,6 +4,7 @@
 
 #include "base/real_path.hpp"
 #include "base/text.hpp"
+#include "client/hdfs_paths.hpp"
 #include "client/program.hpp"
 #include "client/records.hpp"
 #include "job/compose.hpp"
@@ -29,7 +30,7 @@ Result<> compose(const Settings& settings, Draft& draft) {
 }
 
 Result<> choose_output_folder(Job& job) {
-  if (job.layout() == Job::IN_PLACE) return {};
+  if (job.layout() == Job::IN_PLACE || is_url(job.output_folder())) return {};
   if (job.output_folder().empty()) job.set_output_folder(Path(job.folder()) / "muster-runs" / job.id());
   Path nearest = job.output_folder();
   while (::access(nearest.c_str(), F_OK) != 0) nearest = nearest.parent_path();
@@ -95,7 +96,9 @@ Result<Snapshot> snapshot_code(const Draft& draft, const std::vector<std::string
     for (const Placement& placement : *placements) skipped.push_back(folder / placement.destination());
   }
   Snapshot snapshot = TRY(snapshot_working_folder(folder, required, skipped));
-  for (const Placement& file : job.files()) TRY(add_input(snapshot.listing, file.source(), file.destination()));
+  for (const Placement& file : job.files()) {
+    if (!file.has_hdfs()) TRY(add_input(snapshot.listing, file.source(), file.destination()));
+  }
   links = take_links(draft, snapshot.left_out);
   return snapshot;
 }
@@ -109,6 +112,7 @@ Result<Draft> draft_job(const Settings& flags, std::vector<std::string> words) {
   draft.required = TRY(set_program(program, settings, job, draft.notes));
   TRY(choose_output_folder(job));
   Launcher::Plan plan = TRY(draft.launcher->prepare(job));
+  TRY(settle_hdfs_paths(job, *draft.launcher, plan));
   draft.request = std::move(plan.request);
   draft.notes.append_range(plan.warnings);
   draft.shared = SharedDisks(job, plan.shares_network_disks && !settings.is_on("ship"));

@@ -1,6 +1,9 @@
 #include "client/results.hpp"
 
+#include "base/text.hpp"
 #include "client/records.hpp"
+#include "engine/engine.hpp"
+#include "staging/hdfs_files.hpp"
 #include "staging/job_files.hpp"
 
 namespace muster {
@@ -17,18 +20,30 @@ bool mentions(std::string_view text, std::string_view path) {
   return false;
 }
 
+Result<Merged> merge_anywhere(const Record& record, Store& staging, const Path& folder) {
+  const auto contributions = contributions_to(record.ending());
+  if (!is_url(folder.native())) return merge_results(contributions, staging, folder);
+  const Job& job = record.job();
+  Result<Staging::WebHdfs> place = job.output_hdfs();
+  if (folder != job.output_folder()) place = find_engine(job.engine())->make_launcher()->find_in_hdfs(job, folder);
+  return merge_into_hdfs(contributions, staging, TRY(place), temporary_name(client_cache_folder() / "results"));
+}
+
 }  // namespace
 
+std::optional<Path> results_place(const Record& record) {
+  const auto fetched = fetched_to(record.job().id());
+  return !fetched && record.ending().delivered() ? record.job().output_folder() : fetched;
+}
+
 bool has_unfetched_results(const Record& record) {
-  return record.ending().results_size() > 0 && !fetched_to(record.job().id());
+  return record.ending().results_size() > 0 && !results_place(record);
 }
 
 Result<Merged> fetch_results(const Record& record, Store& staging, const Path& folder) {
   const std::string& id = record.job().id();
-  std::vector<Contribution> contributions;
-  for (const auto& results : record.ending().results()) contributions.emplace_back(results.task(), results.bundle());
-  auto merged = merge_results(contributions, staging, folder);
-  if (const auto before = fetched_to(id); before && is_absent(merged)) {
+  auto merged = merge_anywhere(record, staging, folder);
+  if (const auto before = results_place(record); before && is_absent(merged)) {
     return fail(fmt("the results of job {} are no longer in staging", id),
                 fmt("They were fetched to {}.", before->native()));
   }

@@ -5,9 +5,13 @@
 
 namespace muster {
 
+// The folder or URL that the results last went to.
+std::optional<Path> results_place(const Record& record);
+
 // Of a job that has ended.
 bool has_unfetched_results(const Record& record);
 
+// `folder` may be a URL.
 Result<Merged> fetch_results(const Record& record, Store& staging, const Path& folder);
 
 // Removes the job's log, results and record. What was fetched stays.

@@ -9,6 +9,7 @@
 #include "coordinator/archivist.hpp"
 #include "coordinator/supervisor.hpp"
 #include "coordinator/viewer.hpp"
+#include "staging/hdfs_files.hpp"
 #include "staging/served_store.hpp"
 #include "staging/staging.hpp"
 
@@ -54,7 +55,7 @@ class Coordinator {
       loop_.run_until([this] { return supervisor_.has_ended(); });
     }
     if (supervisor_.is_interrupted()) listener = {};
-    return finish();
+    return finish(arrival.scratch);
   }
 
  private:
@@ -97,8 +98,26 @@ class Coordinator {
     return shipment.has_value();
   }
 
-  Result<> finish() {
+  // On its own thread, so that the links stay up. If it fails, the results are still in staging for a client to take.
+  bool deliver(const Status& status, const Path& scratch) {
+    if (!job().has_output_hdfs() || status.results().empty() || supervisor_.is_interrupted()) return false;
+    for (const Peer& peer : peers_) {
+      if (peer.agent) pool_->release(*peer.agent);
+    }
+    std::optional<Result<Merged>> outcome;
+    const std::jthread courier([&] {
+      auto merged = merge_into_hdfs(contributions_to(status), *staging_, job().output_hdfs(), scratch);
+      loop_.post([&outcome, merged = std::move(merged)] { outcome = merged; });
+    });
+    loop_.run_until([&] { return outcome.has_value(); });
+    if (!*outcome) note(fmt("the results stay in staging for now: {}", outcome->error().message));
+    if (*outcome) std::ignore = files_.mark_fetched();
+    return outcome->has_value();
+  }
+
+  Result<> finish(const Path& scratch) {
     Status status = supervisor_.status();
+    status.set_delivered(deliver(status, scratch));
     status.set_ended_ms(unix_time().count());
     const auto recorded = archivist_.catch_up();
     if (!recorded) note(fmt("the log is not kept: {}", recorded.error().message));

@@ -32,6 +32,7 @@ class Launcher {
     std::string request;  // What `submit` will ask of the engine, for --dry-run.
     std::vector<std::string> warnings;
     bool shares_network_disks = false;  // The nodes mount the client's network file systems too.
+    bool carries_hdfs_tokens = false;   // The nodes can log in wherever `find_in_hdfs` has led.
   };
 
   virtual ~Launcher() = default;
@@ -42,6 +43,9 @@ class Launcher {
 
   // The client's way to a prepared job's staging. It contacts nothing yet, and may outlive the launcher.
   virtual std::unique_ptr<Store> reach_staging(const Job& job);
+
+  // Where an hdfs:// URL leads, by the site's files and the user's login. It contacts nothing.
+  virtual Result<Staging::WebHdfs> find_in_hdfs(const Job& job, const std::string& url);
 
   // Starts the coordinator of a prepared job. Returns a printable handle, such as an application id.
   virtual Result<std::string> submit(const Job& job, std::string_view ticket, Store& staging) = 0;

@@ -101,8 +101,8 @@ Result<HdfsFolder> find_hdfs_folder(const SiteConfig& config, const std::string&
   const auto server = Address::parse(authority, name_node_rpc_port);
   if (!server || authority.contains('$')) {
     return fail_usage(
-        fmt("{} is `{}`, but jobs on YARN are staged in HDFS", config.describe("fs.defaultFS"), default_url),
-        "Use the cluster's core-site.xml, or set the staging folder to hdfs://NAMENODE/PATH.");
+        fmt("{} is `{}`, so `{}` names no NameNode", config.describe("fs.defaultFS"), default_url, location),
+        "Use the cluster's core-site.xml, or write the folder as hdfs://NAMENODE/PATH.");
   }
   folder.host = server->host;
   folder.port = authority == server->text() ? server->port : 0;

@@ -25,13 +25,23 @@ std::optional<HttpResponse> final_response(std::string_view answer) {
   return std::nullopt;
 }
 
-Result<> send(Socket& socket, const std::string& target, std::string_view data) {
+Result<> send(Socket& socket, const std::string& target, const Body& body) {
   TRY(socket.write(fmt("PUT {} HTTP/1.1\r\nHost: {}\r\nContent-Length: {}\r\nConnection: close\r\n{}: 1\r\n\r\n",
-                       target, socket.peer().text(), data.size(), forgery_guard)));
-  return socket.write(data);
+                       target, socket.peer().text(), body.size, forgery_guard)));
+  for (uint64_t offset = 0; offset < body.size;) {
+    const std::string_view piece = TRY(body.piece_at(offset));
+    if (piece.empty()) return fail("a file shrank during its upload");
+    TRY(socket.write(piece));
+    offset += piece.size();
+  }
+  return {};
 }
 
 }  // namespace
+
+Body Body::of(std::string_view data) {
+  return {data.size(), [data](uint64_t offset) -> Result<std::string_view> { return data.substr(offset); }};
+}
 
 Result<std::string> download(Socket& socket, const std::string& target) {
   HttpResponse response = TRY(http_exchange(socket, {.target = target}));
@@ -39,10 +49,10 @@ Result<std::string> download(Socket& socket, const std::string& target) {
   return std::move(response.body);
 }
 
-Result<> upload(Socket& socket, const std::string& target, std::string_view data, Duration patience,
+Result<> upload(Socket& socket, const std::string& target, const Body& body, Duration patience,
                 const std::function<bool()>& is_stored) {
-  auto sent = send(socket, target, data);  // If it hung up early, its answer says why.
-  const Duration least_pause = std::clamp(Duration(data.size() / slow_bytes_per_ms), usual_verdict_time, longest_drain);
+  auto sent = send(socket, target, body);  // If it hung up early, its answer says why.
+  const Duration least_pause = std::clamp(Duration(body.size / slow_bytes_per_ms), usual_verdict_time, longest_drain);
   std::string answer;
   std::array<char, 4096> buffer{};
   for (Duration waited{}; waited < (sent ? patience : usual_verdict_time) && answer.size() < longest_verdict;) {

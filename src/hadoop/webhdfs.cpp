@@ -6,7 +6,6 @@
 #include "base/https.hpp"
 #include "base/text.hpp"
 #include "hadoop/credentials.hpp"
-#include "hadoop/data_node.hpp"
 #include "hadoop/kerberos.hpp"
 #include "hadoop/remote_error.hpp"
 #include "hadoop/webhdfs_reply.hpp"
@@ -35,6 +34,11 @@ Result<T> explained(Result<T> result, std::string_view action, const std::string
 // These may be wrapped in an exception about the token.
 bool is_failing_over(const Error& error) {
   return error.message.contains("StandbyException") || error.message.contains("RetriableException");
+}
+
+std::string rename_query(const std::string& destination, WebHdfs::Existing existing) {
+  return fmt("RENAME&destination={}&renameoptions={}", escape_for_url(destination),
+             existing == WebHdfs::Existing::replace ? "OVERWRITE" : "NONE");
 }
 
 constexpr auto discard = [](const auto& /*value*/) {};
@@ -167,38 +171,45 @@ Result<std::string> WebHdfs::read(const std::string& path, std::optional<Store::
   return explained(std::move(data), "read", path);
 }
 
-Result<> WebHdfs::publish(const std::string& path, std::string_view data, Existing existing) {
+Result<> WebHdfs::publish(const std::string& path, const Body& body, Existing existing, mode_t mode) {
   const std::string temporary = temporary_name(path);
-  const std::string rename = fmt("RENAME&destination={}&renameoptions={}", escape_for_url(path),
-                                 existing == Existing::replace ? "OVERWRITE" : "NONE");
+  const std::string rename = rename_query(path, existing);
   // The NameNode learns the length once every replica is written. Closing the file then only sets its time, and often
   // takes 400 ms, because the DataNode sleeps that long if its first try comes too early.
   const auto is_stored = [&] {
-    if (existing == Existing::keep || data.empty()) return false;
+    if (existing == Existing::keep || body.size == 0) return false;
     const auto file = status(temporary);
-    return file && file->size == data.size();
+    return file && file->size == body.size;
   };
   const auto send = [&](Socket& socket, const std::string& target) {
-    return upload(socket, target, data, patience_, is_stored).transform([] { return std::string(); });
+    return upload(socket, target, body, patience_, is_stored).transform([] { return std::string(); });
   };
-  const auto outcome = transfer({"PUT", temporary, "CREATE&overwrite=true&permission=600"}, send)
+  const auto outcome = transfer({"PUT", temporary, fmt("CREATE&overwrite=true&permission={:o}", mode)}, send)
                            .and_then([&](const std::string& /*reply*/) { return ask({"PUT", temporary, rename}); });
   if (outcome) return {};
   if (is_absent(outcome)) {
     // A NameNode that failed over may have renamed it without replying.
-    if (const auto file = status(path); file && file->size == data.size()) return {};
+    if (const auto file = status(path); file && file->size == body.size) return {};
   }
   if (!is_unreachable(outcome)) std::ignore = remove(temporary);
   if (existing == Existing::keep && threw(outcome, "FileAlreadyExistsException")) return {};
   return explained(outcome.transform(discard), "write", path);
 }
 
-Result<> WebHdfs::make_folder(const std::string& path) {
-  return explained(ask({"PUT", path, "MKDIRS&permission=700"}).transform(discard), "create", path);
+Result<> WebHdfs::make_folder(const std::string& path, mode_t mode) {
+  return explained(ask({"PUT", path, fmt("MKDIRS&permission={:o}", mode)}).transform(discard), "create", path);
+}
+
+Result<> WebHdfs::rename(const std::string& path, const std::string& unused_path) {
+  return explained(ask({"PUT", path, rename_query(unused_path, Existing::refuse)}).transform(discard), "rename", path);
 }
 
 Result<> WebHdfs::remove(const std::string& path) {
   return explained(ask({"DELETE", path, "DELETE&recursive=true"}).transform(discard), "remove", path);
+}
+
+Result<> WebHdfs::check_readable(const std::string& path) {
+  return explained(ask({"GET", path, "CHECKACCESS&fsaction=r--"}).transform(discard), "read", path);
 }
 
 Result<> WebHdfs::check_writable(const std::string& folder) {

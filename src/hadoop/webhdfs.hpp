@@ -3,18 +3,20 @@
 #include <string>
 #include <vector>
 
+#include "hadoop/data_node.hpp"
 #include "hadoop/identity.hpp"
 #include "hadoop/server_set.hpp"
 #include "hadoop/webhdfs_reply.hpp"
 
 namespace muster::hadoop {
 
-// HDFS over its REST interface. Paths are absolute, and what it creates is for the owner alone. Any thread may use it.
+// HDFS over its REST interface. Paths are absolute. Any thread may use it.
 class WebHdfs {
  public:
   enum class Existing {
     replace,  // The file's time may still change just after it is published.
     keep,
+    refuse,
   };
 
   // `patience` bounds each read and write, and the wait for a NameNode to become active.
@@ -27,10 +29,13 @@ class WebHdfs {
   Result<std::string> read(const std::string& path, std::optional<Store::Range> range);
 
   // Writes under a temporary name and renames. Missing folders take the permissions of the nearest that exists.
-  Result<> publish(const std::string& path, std::string_view data, Existing existing);
+  Result<> publish(const std::string& path, const Body& body, Existing existing, mode_t mode = 0600);
 
-  Result<> make_folder(const std::string& path);
+  Result<> make_folder(const std::string& path, mode_t mode = 0700);
+  Result<> rename(const std::string& path, const std::string& unused_path);
   Result<> remove(const std::string& path);
+
+  Result<> check_readable(const std::string& path);
 
   // Whether files could be made in the folder, which need not exist yet.
   Result<> check_writable(const std::string& folder);

@@ -100,13 +100,14 @@ Result<> refuse_url(const Setting& setting) {
 }
 
 Result<> read_placement(const Setting& setting, const Path& working_folder, Placement& placement) {
-  TRY(refuse_url(setting));
-  // A name that holds a colon is taken whole if there is such a file.
+  const std::string& text = setting.text;
+  // A name that holds a colon is taken whole if there is such a file. HDFS has none, but a port follows one.
   const bool whole = is_file(setting.as_path()) || is_folder(setting.as_path());
-  const size_t colon = whole ? std::string::npos : setting.text.rfind(':');
-  const Path source = setting.as_path(setting.text.substr(0, colon));
+  size_t colon = whole ? std::string::npos : text.rfind(':');
+  if (is_url(text)) colon = text.find(':', text.find('/', text.find("://") + 3));
+  const Path source = TRY(setting.as_place(text.substr(0, colon)));
   Path destination = is_within(source, working_folder) ? source.lexically_relative(working_folder) : source.filename();
-  if (colon != std::string::npos) destination = Path(setting.text.substr(colon + 1)).lexically_normal();
+  if (colon != std::string::npos) destination = Path(text.substr(colon + 1)).lexically_normal();
   if (!destination.has_filename()) destination = destination.parent_path();
   if (destination.empty() || destination == "." || destination.is_absolute() || *destination.begin() == "..") {
     return setting.refuse(fmt("`{}` is no place within the working folder", destination.native()),
@@ -121,12 +122,15 @@ Result<> set_places(const Settings& settings, Job& job) {
   for (const Setting& setting : settings.all("file")) {
     Placement& file = *job.add_files();
     TRY(read_placement(setting, job.folder(), file));
-    if (!is_file(file.source()) && !is_folder(file.source())) {
+    if (!is_url(file.source()) && !is_file(file.source()) && !is_folder(file.source())) {
       return setting.refuse(fmt("there is no file or folder {}", file.source()),
                             "For a path that only the nodes have, use --mount.");
     }
   }
-  for (const Setting& setting : settings.all("mount")) TRY(read_placement(setting, job.folder(), *job.add_mounts()));
+  for (const Setting& setting : settings.all("mount")) {
+    if (is_url(setting.text)) return setting.refuse(fmt("`{}` is a URL", setting.text), "Copy it with --file instead.");
+    TRY(read_placement(setting, job.folder(), *job.add_mounts()));
+  }
   for (const Setting& setting : settings.all("shared")) {
     TRY(refuse_url(setting));
     if (!is_folder(setting.as_path())) {
@@ -135,14 +139,11 @@ Result<> set_places(const Settings& settings, Job& job) {
     }
     job.add_shared_folders(setting.as_path());
   }
-  for (const auto& [name, place] : {std::pair{"output-dir", job.mutable_output_folder()},
-                                    {"staging", job.mutable_staging_folder()},
-                                    {"node-cache", job.mutable_node_cache_folder()}}) {
-    const Setting* setting = settings.last(name);
-    if (setting == nullptr) continue;
-    // The engine judges a URL for staging.
-    if (place != job.mutable_staging_folder()) TRY(refuse_url(*setting));
-    *place = is_url(setting->text) ? setting->text : setting->as_path().native();
+  if (const Setting* output = settings.last("output-dir")) job.set_output_folder(TRY(output->as_place(output->text)));
+  if (const Setting* staging = settings.last("staging")) job.set_staging_folder(TRY(staging->as_place(staging->text)));
+  if (const Setting* cache = settings.last("node-cache")) {
+    TRY(refuse_url(*cache));
+    job.set_node_cache_folder(cache->as_path());
   }
   return {};
 }

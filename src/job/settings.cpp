@@ -19,6 +19,17 @@ Path Setting::as_path(std::string_view part) const {
   return normal.has_filename() ? normal : normal.parent_path();
 }
 
+Result<std::string> Setting::as_place(std::string_view part) const {
+  if (!is_url(part)) return as_path(part).native();
+  constexpr std::string_view scheme = "hdfs://";
+  if (!to_lower(part).starts_with(scheme)) {
+    return refuse(fmt("`{}` is a URL that Muster does not read", part),
+                  "Give a path on a disk, or hdfs://NAMENODE/PATH.");
+  }
+  part.remove_prefix(scheme.size());
+  return fmt("{}{}", scheme, part.substr(0, part.find_last_not_of('/') + 1));
+}
+
 void Settings::add(std::string_view name, Setting setting) { values_[std::string(name)].push_back(std::move(setting)); }
 
 void Settings::add_all(const Settings& stronger) {

@@ -18,6 +18,8 @@ struct Setting {
   Failure refuse(std::string_view problem, std::string hint = {}) const;
   Path as_path(std::string_view part) const;
   Path as_path() const { return as_path(text); }
+  // Like `as_path`, where an hdfs:// URL will do too.
+  Result<std::string> as_place(std::string_view part) const;
 
   // Marks an error from reading the text as this setting's.
   template <class T>

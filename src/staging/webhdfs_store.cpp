@@ -26,29 +26,27 @@ hadoop::Identity identity_for(const hadoop::WebAccess& access, const std::string
 
 class WebHdfsStore final : public Store {
  public:
-  WebHdfsStore(const Staging::WebHdfs& place, const hadoop::WebAccess& access)
-      : hdfs_(hadoop::parse_addresses(place.name_nodes()), access, identity_for(access, place.user()), patience),
-        root_(place.root()) {}
+  explicit WebHdfsStore(const Staging::WebHdfs& place) : hdfs_(reach_webhdfs(place)), root_(place.root()) {}
 
   Result<> put(const std::string& name, std::string_view data) override {
     const std::string path = TRY(path_of(name));
     // The folders below the root are made along with their files, and inherit its permissions.
-    if (!root_made_) TRY(hdfs_.make_folder(root_));
+    if (!root_made_) TRY(hdfs_->make_folder(root_));
     root_made_ = true;
-    return hdfs_.publish(path, data, hadoop::WebHdfs::Existing::replace);
+    return hdfs_->publish(path, hadoop::Body::of(data), hadoop::WebHdfs::Existing::replace);
   }
 
   Result<std::string> get(const std::string& name, std::optional<Range> range) override {
-    return hdfs_.read(TRY(path_of(name)), range);
+    return hdfs_->read(TRY(path_of(name)), range);
   }
 
   Result<std::vector<Entry>> list(const std::string& folder) override {
-    auto entries = hdfs_.list(TRY(path_of(folder)));
+    auto entries = hdfs_->list(TRY(path_of(folder)));
     if (is_absent(entries)) return {};
     return entries;
   }
 
-  Result<> remove(const std::string& name) override { return hdfs_.remove(TRY(path_of(name))); }
+  Result<> remove(const std::string& name) override { return hdfs_->remove(TRY(path_of(name))); }
 
   std::string location() const override { return "hdfs://" + root_.native(); }
 
@@ -59,17 +57,22 @@ class WebHdfsStore final : public Store {
     return path;
   }
 
-  hadoop::WebHdfs hdfs_;
+  std::unique_ptr<hadoop::WebHdfs> hdfs_;
   Path root_;
   std::atomic<bool> root_made_ = false;
 };
 
 }  // namespace
 
-std::unique_ptr<Store> open_webhdfs_store(const Staging::WebHdfs& place) {
+std::unique_ptr<hadoop::WebHdfs> reach_webhdfs(const Staging::WebHdfs& place) {
   hadoop::WebAccess access;
   access.ParseFromString(place.access());
-  return std::make_unique<WebHdfsStore>(place, access);
+  return std::make_unique<hadoop::WebHdfs>(hadoop::parse_addresses(place.name_nodes()), access,
+                                           identity_for(access, place.user()), patience);
+}
+
+std::unique_ptr<Store> open_webhdfs_store(const Staging::WebHdfs& place) {
+  return std::make_unique<WebHdfsStore>(place);
 }
 
 }  // namespace muster

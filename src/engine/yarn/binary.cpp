@@ -31,7 +31,8 @@ Result<LocalResource> find_binary(hadoop::WebHdfs& hdfs, const hadoop::HdfsFolde
 Result<> stage_binary(hadoop::WebHdfs& hdfs, const std::string& root, LocalResource& binary) {
   if (binary.has_modified_ms()) return {};
   TRY(hdfs.make_folder(root));
-  TRY(hdfs.publish(binary.url().path(), TRY(read_file(own_binary)), hadoop::WebHdfs::Existing::keep));
+  const std::string program = TRY(read_file(own_binary));
+  TRY(hdfs.publish(binary.url().path(), hadoop::Body::of(program), hadoop::WebHdfs::Existing::keep));
   return read_status(hdfs, binary);
 }
 

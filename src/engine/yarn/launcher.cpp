@@ -78,19 +78,21 @@ class YarnLauncher final : public Launcher {
     }
     *facts.mutable_workers() = placing.workers;
     job.set_engine_facts(connected_for_ = facts.SerializeAsString());
-    auto& staging = *job.mutable_staging()->mutable_webhdfs();
-    staging.Clear();
     root.name_nodes = active_first(root.name_nodes, hdfs->active_name_node());
-    for (const Address& node : root.name_nodes) staging.add_name_nodes(node.text());
-    staging.set_user(facts.user());
-    staging.set_access(TRY(site.access_to(root)).SerializeAsString());
-    staging.set_root(root.path);
+    *job.mutable_staging()->mutable_webhdfs() = TRY(site.describe(root));
 
     file_systems_ = {root};
     file_systems_.append_range(TRY(site.other_file_systems(options)));
     provisions_.clients = TRY(site.describe_clients());
     submission_ = make_submission(options, placing.master, provisions_.binary);
-    return Plan{render_request(submission_, job, facts), std::move(placing.warnings)};
+    return Plan{.request = render_request(submission_, job, facts),
+                .warnings = std::move(placing.warnings),
+                .carries_hdfs_tokens = true};
+  }
+
+  Result<Staging::WebHdfs> find_in_hdfs(const Job& job, const std::string& url) override {
+    if (!site_) site_.emplace(TRY(Site::open(TRY(parse_options(job)))));
+    return site_->describe(file_systems_.emplace_back(TRY(hadoop::find_hdfs_folder(site_->config(), url))));
   }
 
   // The binary goes past the store, whose puts would replace it.

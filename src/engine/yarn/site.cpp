@@ -28,6 +28,15 @@ Result<hadoop::WebAccess> Site::access_to(const hadoop::HdfsFolder& folder) cons
   return access;
 }
 
+Result<Staging::WebHdfs> Site::describe(const hadoop::HdfsFolder& folder) const {
+  Staging::WebHdfs place;
+  for (const Address& node : folder.name_nodes) place.add_name_nodes(node.text());
+  place.set_user(facts_.user());
+  place.set_access(TRY(access_to(folder)).SerializeAsString());
+  place.set_root(folder.path);
+  return place;
+}
+
 Result<std::unique_ptr<hadoop::WebHdfs>> Site::reach(const hadoop::HdfsFolder& folder, Duration patience) const {
   return std::make_unique<hadoop::WebHdfs>(folder.name_nodes, TRY(access_to(folder)), identity_in(facts_), patience);
 }

@@ -23,7 +23,7 @@ class Site {
   // Those that say who the user is and how RPC is secured.
   const Facts& facts() const { return facts_; }
 
-  Result<hadoop::WebAccess> access_to(const hadoop::HdfsFolder& folder) const;
+  Result<Staging::WebHdfs> describe(const hadoop::HdfsFolder& folder) const;
   Result<std::unique_ptr<hadoop::WebHdfs>> reach(const hadoop::HdfsFolder& folder, Duration patience) const;
 
   // Those beside staging's that the job needs tokens for. YARN gathers its logs in the default one.
@@ -40,6 +40,8 @@ class Site {
 
  private:
   explicit Site(hadoop::SiteConfig config) : config_(std::move(config)) {}
+
+  Result<hadoop::WebAccess> access_to(const hadoop::HdfsFolder& folder) const;
 
   hadoop::SiteConfig config_;
   Facts facts_;
