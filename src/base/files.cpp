@@ -79,7 +79,7 @@ Result<> make_folders(const Path& path, mode_t mode) {
   if (::mkdir(path.c_str(), mode) == 0) return {};
   const int code = errno;
   if (code == EEXIST && is_folder(path)) return {};
-  return fail_errno("create the folder", path.native(), code);
+  return fail_errno("create the folder", path.native(), code == EEXIST ? ENOTDIR : code);
 }
 
 Result<std::vector<std::string>> list_folder(const Path& path) {

@@ -1,4 +1,5 @@
 import shutil
+import signal
 import subprocess
 import sys
 import tempfile
@@ -9,6 +10,21 @@ from harness import Client, Site
 from sites import SITES
 
 CLUSTERS = [pytest.param(name, marks=getattr(module, "MARKS", ())) for name, module in SITES.items()]
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if mark := item.get_closest_marker("slow_except_on"):
+            site = item.callspec.params.get("muster") or item.callspec.params["shipping"]
+            if site not in mark.args:
+                item.add_marker(pytest.mark.slow)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def interruptible_children():
+    """A test run in the background ignores Ctrl-C, and would pass that on."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(scope="session")

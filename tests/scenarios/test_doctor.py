@@ -22,7 +22,7 @@ def test_wrong_settings_end_the_checks(local):
 
     assert failure.startswith("FAILED  settings and cluster: ")
     assert "muster.toml:1" in failure
-    assert "8G" in fix
+    assert "4G" in fix
 
 
 def test_staging_that_cannot_be_written(rehearsal):
@@ -31,7 +31,7 @@ def test_staging_that_cannot_be_written(rehearsal):
     (failure,) = failures(rehearsal("doctor", "--ship", "--staging", blocked, "--json", expect=1))
 
     assert failure["subject"] == "staging"
-    assert str(blocked) in failure["message"]
+    assert f"{blocked.parent}: Not a directory" in failure["message"]
 
 
 def test_a_node_cache_that_others_can_write(rehearsal):

@@ -95,9 +95,7 @@ def test_a_local_job_reaches_hdfs_too(hadoop, place):
 )
 def test_a_wrong_path_is_refused_before_submission(yarn, flags, cause, fix):
     stranger = {"HADOOP_USER_NAME": "stranger"}
-    error, hint = yarn.shell(
-        "true", "--staging", "/tmp/stranger", *flags.split(), expect=2, env=stranger
-    ).err.splitlines()
+    error, hint = yarn("run", *flags.split(), "true", expect=2, env=stranger).err.splitlines()
 
     assert cause in error
     assert fix in hint

@@ -100,20 +100,24 @@ def test_an_interrupted_upload_resumes(rehearsal):
     assert sum(path.stat().st_size for path in packs.glob("[!.]*")) < 430 << 20
 
 
+@pytest.mark.slow_except_on("local", "ssh", "yarn", "slurm", "mesos", "spark")
 def test_mnist(muster, tensorflow_python):
     assert (train(muster, tensorflow_python, "mnist.py", "--workers", 2) / "model/saved_model.pb").is_file()
 
 
+@pytest.mark.slow_except_on("local", "yarn")
 def test_parameter_servers(muster, tensorflow_python):
     results = train(muster, tensorflow_python, "parameter_server.py", "--workers", 2, "--ps", 1)
 
     assert (results / "model/saved_model.pb").is_file()
 
 
+@pytest.mark.slow_except_on("local", "ssh")
 def test_pytorch_from_a_conda_prefix(muster, torch_python):
     assert (train(muster, torch_python.parents[1], "torch_ddp.py", "--workers", 2) / "model.pt").is_file()
 
 
+@pytest.mark.slow_except_on("local", "slurm")
 def test_jax_finds_its_gang(muster, tensorflow_python):
     muster.write(
         "sum.py",
