@@ -13,6 +13,7 @@ from tools.pythons import uv
 from tools.shell import Word, output, require
 
 RELEASE = "pyspark==4.3.0"
+CONNECT_RELEASE = "pyspark-client==4.3.0"
 LOOPBACK = "127.0.0.1"
 WORKERS = ("node-1", "node-2")
 
@@ -38,7 +39,7 @@ def start(folder: Path, daemons: Daemons) -> dict[str, str]:
     shared = {
         "JAVA_HOME": str(java_home),
         "SPARK_HOME": str(home),
-        "SPARK_CONF_DIR": str(_configure(folder / "conf", master)),
+        "SPARK_CONF_DIR": str(_configure(folder / "conf", master, web_port)),
         "SPARK_LOCAL_IP": LOOPBACK,
     }
     env = shared | {"PATH": "/usr/bin:/bin", "LANG": "C.UTF-8", "SPARK_DAEMON_JAVA_OPTS": " ".join(LEAN_JVM)}
@@ -71,10 +72,11 @@ def state(web: str) -> Any:
         return json.load(reply)
 
 
-def _configure(folder: Path, master: str) -> Path:
+def _configure(folder: Path, master: str, web_port: int) -> Path:
     settings = {
         "spark.master": master,
         "spark.master.rest.enabled": "false",
+        "spark.master.ui.port": web_port,
         "spark.driver.host": LOOPBACK,
         "spark.driver.extraJavaOptions": " ".join(LEAN_JVM),
         "spark.executor.extraJavaOptions": " ".join(LEAN_JVM),

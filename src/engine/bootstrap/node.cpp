@@ -27,9 +27,9 @@ Result<std::pair<Verdict, std::string>> present(const Voucher& voucher) {
 
 }  // namespace
 
-std::string start_command(const Download& binary, std::string_view engine) {
-  return fmt("echo '{}  muster' | sha256sum -c >/dev/null || exit {}; exec ./muster agent {}", binary.sha256,
-             std::to_underlying(Setback::wrong_binary), engine);
+std::string start_command(const Download& binary, std::string_view words) {
+  return fmt("echo '{}  muster' | sha256sum -c >/dev/null || exit {}; exec ./muster {}", binary.sha256,
+             std::to_underlying(Setback::wrong_binary), words);
 }
 
 std::expected<std::string, Setback> redeem(const Voucher& voucher) {

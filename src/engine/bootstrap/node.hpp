@@ -8,8 +8,8 @@ namespace muster::bootstrap {
 
 enum class Setback { unreachable = 69, token_invalid = 75, wrong_binary = 76, token_spent = 77 };
 
-// A shell command that checks the downloaded file `muster` in the current folder, and becomes the engine's agent.
-std::string start_command(const Download& binary, std::string_view engine);
+// A shell command that checks the downloaded file `muster` in the current folder, and becomes `muster WORDS`.
+std::string start_command(const Download& binary, std::string_view words);
 
 // The secret.
 std::expected<std::string, Setback> redeem(const Voucher& voucher);

@@ -60,7 +60,7 @@ json::object encode_launch(const Launch& launch, const bootstrap::Download& bina
   task["name"] = launch.as.task;
   task["resources"] = each(launch.resources, encode_resource);
   task["kill_policy"] = field("grace_period", field("nanoseconds", kill_grace.count()));
-  task["command"] = json::object{{"value", bootstrap::start_command(binary, mesos_engine.name)},
+  task["command"] = json::object{{"value", bootstrap::start_command(binary, fmt("agent {}", mesos_engine.name))},
                                  {"uris", std::move(downloads)},
                                  {"environment", field("variables", std::move(variables))}};
   return task;

@@ -7,8 +7,8 @@
 
 namespace muster::standby {
 
-Ledger::Ledger(const Job& job, const Roll& roll, std::vector<std::string> addresses, Pool::Events events)
-    : addresses_(std::move(addresses)), events_(std::move(events)) {
+Ledger::Ledger(const Job& job, const Roll& roll, std::vector<std::string> addresses, Pool::Events events, Terms terms)
+    : addresses_(std::move(addresses)), events_(std::move(events)), terms_(std::move(terms)) {
   for (const Roll::Post& post : roll.posts()) standbys_.push_back({post.host(), post.capacity()});
   for (const Slot& slot : Gang(job).slots) berths_.push_back({slot, roll.placement(berths_.size())});
 }
@@ -34,7 +34,8 @@ bool Ledger::hear(const ToPool& report) {
   standby.report = report;
   standby.linked = true;
   if (standby.host.empty()) standby.host = report.host();
-  if (report.leaving()) drop(report.number(), {"its host told Muster to end, as it does when it shuts down"});
+  if (addresses_.empty()) addresses_.assign(report.reached().begin(), report.reached().end());
+  if (report.leaving()) drop(report.number(), terms_.departure);
   for (Berth& berth : berths_) {
     const auto ended = berth.granted ? report.ended().find(*berth.allocation) : report.ended().end();
     if (ended != report.ended().end()) lose(berth, {ended->second.message(), ended->second.hint()});
@@ -44,9 +45,13 @@ bool Ledger::hear(const ToPool& report) {
 }
 
 void Ledger::give_up(uint32_t number, Duration silence) {
+  write_off(number, {fmt("its node has not answered for {}", format_duration(silence))});
+}
+
+void Ledger::write_off(uint32_t number, const Error& reason) {
   Standby& standby = standbys_[number];
   if (standby.host.empty()) standby.host = fmt("node {}", number + 1);
-  drop(number, {fmt("its node has not answered for {}", format_duration(silence))});
+  drop(number, reason);
   settle();
 }
 
@@ -79,7 +84,9 @@ void Ledger::settle() {
   std::set<std::string> awaited;
   for (Berth& berth : berths_) {
     if (!berth.allocation || berth.granted) continue;
-    if (settled && !address_.empty()) settled = grant(berth);
+    // A standby that went before an address was chosen may have been the last, and then only a recruit can bring one.
+    const bool needs_recruit = terms_.recruit && standbys_[berth.standby].gone;
+    if (settled && (!address_.empty() || needs_recruit)) settled = grant(berth);
     const Standby& standby = standbys_[berth.standby];
     if (!berth.granted && !standby.linked && !standby.host.empty()) awaited.insert(standby.host);
   }
@@ -119,12 +126,18 @@ Result<> Ledger::grant(Berth& berth) {
       berth.standby = *other;
     } else if (!standbys_[berth.standby].gone || emptiest_without([](const Standby& one) { return one.gone; })) {
       return {};
+    } else if (terms_.recruit) {
+      standbys_.push_back({.capacity = standbys_[berth.standby].capacity});
+      berth.standby = standbys_.size() - 1;
+      terms_.recruit(berth.standby);
+      return {};
     } else {
       return fail(fmt("{} is gone, and no other host has room for {}", standbys_[berth.standby].host,
                       describe_resources(berth.slot.resources)),
                   "To outlast the loss of a host, leave room on the others or add a spare one.");
     }
   }
+  if (address_.empty()) return {};
   berth.granted = true;
   events_.granted(*berth.allocation, standbys_[berth.standby].host);
   return {};

@@ -2,14 +2,14 @@
 
 #include "engine/engine.hpp"
 #include "engine/standby/placement.hpp"
-#include "engine/standby/standby.pb.h"
+#include "engine/standby/standby.hpp"
 
 namespace muster::standby {
 
 // Decides which standby runs which agent, and by which address they all reach the pool's host. It does no I/O.
 class Ledger {
  public:
-  Ledger(const Job& job, const Roll& roll, std::vector<std::string> addresses, Pool::Events events);
+  Ledger(const Job& job, const Roll& roll, std::vector<std::string> addresses, Pool::Events events, Terms terms = {});
 
   void request(AllocationId id, const Resources& resources, std::string ticket);
   void release(AllocationId id);
@@ -20,6 +20,8 @@ class Ledger {
   void part(uint32_t number) { standbys_[number].linked = false; }
   // It has been silent for so long that its agents are dead, or it never came.
   void give_up(uint32_t number, Duration silence);
+  // The engine says that it has ended.
+  void write_off(uint32_t number, const Error& reason);
 
   ToStandby orders(uint32_t number) const;
 
@@ -53,6 +55,7 @@ class Ledger {
   std::vector<std::string> addresses_;
   std::string address_;
   Pool::Events events_;
+  Terms terms_;
   std::string waiting_for_;
   bool failed_ = false;
 };

@@ -21,13 +21,20 @@ struct Peer {
   std::optional<uint32_t> number;
 };
 
-class StandbyPool final : public Pool {
+class LedgerPool final : public StandbyPool {
  public:
-  StandbyPool(Job job, PoolOptions options) : job_(std::move(job)), options_(std::move(options)) {}
-  ~StandbyPool() override { finish(); }
+  LedgerPool(Job job, PoolOptions options) : job_(std::move(job)), options_(std::move(options)) {}
+  ~LedgerPool() override { finish(); }
 
   Result<std::string> open(uint16_t port, Events events) override {
-    ledger_.emplace(job_, options_.roll, options_.addresses, std::move(events));
+    Terms terms = options_.terms;
+    if (terms.recruit) {
+      terms.recruit = [this](uint32_t number) {
+        await(number, options_.arrival_patience);
+        options_.terms.recruit(number);
+      };
+    }
+    ledger_.emplace(job_, options_.roll, options_.addresses, std::move(events), std::move(terms));
     Invitation invitation;
     invitation.set_key(random_bytes(job_key_size));
     listener_ = TRY(listen(loop_, Tls(invitation.key()),
@@ -54,6 +61,10 @@ class StandbyPool final : public Pool {
 
   void release(AllocationId id) override {
     change([=, this] { ledger_->release(id); });
+  }
+
+  void write_off(uint32_t number, Error reason) override {
+    change([=, this] { ledger_->write_off(number, reason); });
   }
 
   Result<> close(Ending /*ending*/, const std::string& /*summary*/) override {
@@ -139,8 +150,8 @@ class StandbyPool final : public Pool {
 
 }  // namespace
 
-std::unique_ptr<Pool> make_pool(const Job& job, PoolOptions options) {
-  return std::make_unique<StandbyPool>(job, std::move(options));
+std::unique_ptr<StandbyPool> make_pool(const Job& job, PoolOptions options) {
+  return std::make_unique<LedgerPool>(job, std::move(options));
 }
 
 }  // namespace muster::standby

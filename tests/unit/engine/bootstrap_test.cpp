@@ -72,7 +72,7 @@ TEST_F(Bootstrap, ASilentPeerHoldsUpNobody) {
 TEST(BootstrapCommand, RunsOnlyTheFileWithTheRightHash) {
   const testing::TemporaryFolder folder;
   const std::string program = "#!/bin/sh\necho ran $*\n";
-  const std::string command = start_command({.sha256 = to_hex(bytes_of(sha256(program)))}, "engine");
+  const std::string command = start_command({.sha256 = to_hex(bytes_of(sha256(program)))}, "agent engine");
   const auto run = [&](const std::string& contents) {
     folder.write("muster", contents, 0755);
     return must(capture({.arguments = {"sh", "-c", command}, .folder = folder.path()}));
