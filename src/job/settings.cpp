@@ -71,6 +71,8 @@ Result<Settings> load_settings(std::span<const Path> files, const Settings& flag
     if (const Setting* on = contents.top.last("on")) cluster = *on;
   }
   if (const Setting* on = flags.last("on")) cluster = *on;
+  if (!clusters.contains(cluster.text) && clusters.contains(to_lower(cluster.text)))
+    cluster.text = to_lower(cluster.text);
   if (!clusters.contains(cluster.text)) {
     return cluster.refuse(fmt("there is no cluster or engine `{}`", cluster.text),
                           suggest(cluster.text, std::vector(clusters.begin(), clusters.end())));
@@ -84,10 +86,13 @@ Result<Settings> load_settings(std::span<const Path> files, const Settings& flag
   }
   settings.add_all(flags);
   settings.add("on", cluster);
-  if (const Setting& engine = *settings.last("engine"); !std::ranges::contains(engines, engine.text)) {
+  Setting engine = *settings.last("engine");
+  if (!std::ranges::contains(engines, to_lower(engine.text))) {
     return engine.refuse(fmt("`{}` is not an engine", engine.text),
                          fmt("Set `engine` in [clusters.{}] to one of: {}.", cluster.text, join(engines, ", ")));
   }
+  engine.text = to_lower(engine.text);
+  settings.add("engine", engine);
   return settings;
 }
 

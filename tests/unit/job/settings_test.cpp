@@ -33,6 +33,11 @@ TEST_F(SettingsFiles, AFlagChoosesTheCluster) {
   EXPECT_EQ(settings.last("queue"), nullptr);
 }
 
+TEST_F(SettingsFiles, AnEngineIsKnownInAnyLetterCase) {
+  EXPECT_EQ(must(load("", "on = 'Lab'\n[clusters.Lab]\nengine = 'YARN'")).text("engine"), "yarn");
+  EXPECT_EQ(must(load("", "[clusters.yarn]\nqueue = 'gpu'", {{"on", "YARN"}})).text("queue"), "gpu");
+}
+
 TEST_F(SettingsFiles, ListsGatherFromArraysTablesAndFlags) {
   const auto settings = must(load("env = ['A', 'B=1']", "[env]\nC = 2", {{"env", "D"}}));
   std::vector<std::string> texts;
