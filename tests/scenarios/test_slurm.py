@@ -300,7 +300,7 @@ def test_a_job_within_an_allocation_uses_it_and_leaves_it(slurm, allocation):
 
 def test_a_users_own_batch_script_runs_a_job(slurm):
     with tempfile.TemporaryDirectory(dir=slurm.variables["MUSTER_TEST_SHARED_DIR"]) as home:
-        shutil.copy(slurm.binary, home)
+        shutil.copy(slurm.binary, f"{home}/muster")
         line = (
             f"export HOME={home}; mkdir code; cd code; ../muster run --on slurm --workers 2 sh -c 'echo $RANK > $RANK'"
         )
