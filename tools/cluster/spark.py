@@ -20,6 +20,8 @@ WORKERS = ("node-1", "node-2")
 # These JVMs are short-lived or idle, so compiling well costs more than it gains.
 LEAN_JVM = ("-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-XX:-UsePerfData", "-Djava.net.preferIPv4Stack=true")
 
+REHEARSAL = "import pyspark; pyspark.SparkContext('local')._jsc.parallelize([1]).collect()"
+
 
 def packages(release: str = RELEASE, name: str = "spark") -> Path:
     """A folder for PYTHONPATH. Its `pyspark` is a whole Spark home."""
@@ -30,17 +32,42 @@ def packages(release: str = RELEASE, name: str = "spark") -> Path:
     return cached(name, release, install)
 
 
+def class_archive(home: Path, java_home: Path) -> Path:
+    """Spark's classes, parsed and verified once. Every job starts several JVMs, and this is much of their time."""
+
+    def dump(folder: Path) -> None:
+        folder.mkdir()
+        listing = folder / "classes"
+        variables = {
+            "JAVA_HOME": str(java_home),
+            "SPARK_HOME": str(home),
+            "SPARK_CONF_DIR": str(folder),
+            "SPARK_LOCAL_IP": LOOPBACK,
+            "SPARK_SUBMIT_OPTS": " ".join([*LEAN_JVM, f"-XX:DumpLoadedClassList={listing}"]),
+            "PYTHONPATH": str(home.parent),
+        }
+        output(sys.executable, "-c", REHEARSAL, env=variables, cwd=folder)
+        files = [f"-XX:SharedClassListFile={listing}", f"-XX:SharedArchiveFile={folder / 'spark.jsa'}"]
+        output(java_home / "bin/java", "-Xshare:dump", *LEAN_JVM, *files, "-cp", home / "jars/*")
+
+    # The JVM checks an archive against its own build and the jars' times.
+    recipe = f"{REHEARSAL} {(java_home / 'release').read_text()} {(home / 'jars').stat().st_mtime_ns}"
+    return cached("spark-classes", recipe, dump) / "spark.jsa"
+
+
 def start(folder: Path, daemons: Daemons) -> dict[str, str]:
     home = packages() / "pyspark"
     java_home = require("java", "Java 25").parent.parent
+    archive = class_archive(home, java_home)
     ports = free_ports()
     port, web_port = next(ports), next(ports)
     master, web = f"spark://{LOOPBACK}:{port}", f"http://{LOOPBACK}:{web_port}"
     shared = {
         "JAVA_HOME": str(java_home),
         "SPARK_HOME": str(home),
-        "SPARK_CONF_DIR": str(_configure(folder / "conf", master, web_port)),
+        "SPARK_CONF_DIR": str(_configure(folder / "conf", master, web_port, home, archive)),
         "SPARK_LOCAL_IP": LOOPBACK,
+        "SPARK_LAUNCHER_OPTS": " ".join([*LEAN_JVM, f"-XX:SharedArchiveFile={archive}"]),
     }
     env = shared | {"PATH": "/usr/bin:/bin", "LANG": "C.UTF-8", "SPARK_DAEMON_JAVA_OPTS": " ".join(LEAN_JVM)}
 
@@ -54,7 +81,7 @@ def start(folder: Path, daemons: Daemons) -> dict[str, str]:
     for node in cluster:
         size = ["--cores", "4", "--memory", "8G"]
         worker = daemon("worker.Worker", next(ports), next(ports), *size, "--work-dir", node.folder / "work", master)
-        daemons.start(node.name, node.enter(worker, visible=[home, folder / "conf", java_home]), env)
+        daemons.start(node.name, node.enter(worker, visible=[home, folder / "conf", java_home, archive.parent]), env)
     daemons.wait_until("the workers", lambda: state(web)["aliveworkers"] == len(cluster))
     return {
         **shared,
@@ -72,15 +99,17 @@ def state(web: str) -> Any:
         return json.load(reply)
 
 
-def _configure(folder: Path, master: str, web_port: int) -> Path:
+def _configure(folder: Path, master: str, web_port: int, home: Path, archive: Path) -> Path:
     settings = {
         "spark.master": master,
         "spark.master.rest.enabled": "false",
-        "spark.master.ui.port": web_port,
+        "spark.master.ui.port": str(web_port),
         "spark.driver.host": LOOPBACK,
-        "spark.driver.extraJavaOptions": " ".join(LEAN_JVM),
-        "spark.executor.extraJavaOptions": " ".join(LEAN_JVM),
     }
+    for role in ("driver", "executor"):
+        settings[f"spark.{role}.extraJavaOptions"] = " ".join([*LEAN_JVM, f"-XX:SharedArchiveFile={archive}"])
+        # A class path must begin with that of the archive.
+        settings[f"spark.{role}.extraClassPath"] = f"{home}/jars/*"
     folder.mkdir()
     (folder / "spark-defaults.conf").write_text("".join(f"{key} {value}\n" for key, value in settings.items()))
     return folder
