@@ -40,5 +40,5 @@ if(NOT MUSTER_SANITIZE)
   # The binary ships itself to nodes that run other distributions, so it is static and small.
   target_link_options(muster PRIVATE -static -s LINKER:--gc-sections)
 endif()
-set_source_files_properties(src/cli/commands.cpp PROPERTIES COMPILE_DEFINITIONS MUSTER_VERSION="${PROJECT_VERSION}"
-                                                            SKIP_PRECOMPILE_HEADERS ON)
+set_source_files_properties(src/cli/commands.cpp src/engine/ssh/binary.cpp
+                            PROPERTIES COMPILE_DEFINITIONS MUSTER_VERSION="${PROJECT_VERSION}" SKIP_PRECOMPILE_HEADERS ON)

@@ -9,10 +9,12 @@ add_library(precompiled OBJECT cmake/precompiled.cpp)
 target_precompile_headers(
   precompiled PRIVATE <algorithm> <chrono> <expected> <filesystem> <format> <functional> <map> <mutex> <ranges>
   <set> <thread> <unordered_map> <variant> <google/protobuf/generated_message_util.h> <google/protobuf/map_field_lite.h>)
-add_library(precompiled_tests OBJECT cmake/precompiled.cpp)
-target_compile_options(precompiled_tests PRIVATE -O0)
-target_link_libraries(precompiled_tests PRIVATE GTest::gmock)
-target_precompile_headers(precompiled_tests PRIVATE <filesystem> <format> <ranges> <gmock/gmock.h> <rapidcheck.h>)
+if(BUILD_TESTING)
+  add_library(precompiled_tests OBJECT cmake/precompiled.cpp)
+  target_compile_options(precompiled_tests PRIVATE -O0)
+  target_link_libraries(precompiled_tests PRIVATE GTest::gmock)
+  target_precompile_headers(precompiled_tests PRIVATE <filesystem> <format> <ranges> <gmock/gmock.h> <rapidcheck.h>)
+endif()
 
 # Generates the C++ for a layer's .proto files, and lists it in `sources`.
 function(muster_protos name sources)
@@ -61,7 +63,7 @@ function(muster_layer name)
   muster_unite(${name})
 
   file(GLOB_RECURSE tests CONFIGURE_DEPENDS tests/unit/${name}/*.cpp)
-  if(tests)
+  if(tests AND BUILD_TESTING)
     add_executable(${name}_test ${tests})
     target_compile_options(${name}_test PRIVATE -O0)
     target_include_directories(${name}_test PRIVATE tests/unit)

@@ -1,3 +1,9 @@
+set(oldest_gcc 16)
+if(CMAKE_CROSSCOMPILING)
+  set(oldest_gcc 15)  # conda-forge's newest for aarch64.
+endif()
+
+option(BUILD_TESTING "Build the unit tests" ON)
 option(MUSTER_LINT "Only precompile headers for clang-tidy, which cannot read GCC's" OFF)
 if(MUSTER_LINT)
   # Left alone, clang would read the standard library of the system's older GCC.
@@ -5,8 +11,9 @@ if(MUSTER_LINT)
   cmake_path(GET libgcc PARENT_PATH gcc_folder)
   # RapidCheck's headers use deprecated names.
   add_compile_options(--gcc-install-dir=${gcc_folder} -Wno-deprecated-declarations)
-elseif(NOT CMAKE_CXX_COMPILER_ID STREQUAL "GNU" OR CMAKE_CXX_COMPILER_VERSION VERSION_LESS 16)
-  message(FATAL_ERROR "Muster needs GCC 16 or newer as `g++`; found ${CMAKE_CXX_COMPILER_ID} ${CMAKE_CXX_COMPILER_VERSION}.")
+elseif(NOT CMAKE_CXX_COMPILER_ID STREQUAL "GNU" OR CMAKE_CXX_COMPILER_VERSION VERSION_LESS oldest_gcc)
+  message(FATAL_ERROR "Muster needs GCC ${oldest_gcc} or newer; ${CMAKE_CXX_COMPILER} is "
+                      "${CMAKE_CXX_COMPILER_ID} ${CMAKE_CXX_COMPILER_VERSION}.")
 endif()
 
 set(CMAKE_CXX_STANDARD 23)

@@ -10,13 +10,13 @@ from tools.pythons import tensorflow_python
 from tools.shell import output, require, run
 
 
-def configure(preset: str) -> None:
+def configure(preset: str, *settings: str) -> None:
     packages.install(*packages.BUILD)
-    output(require("cmake", "CMake 4.4"), "--preset", preset)
+    output(require("cmake", "CMake 4.4"), "--preset", preset, *settings)
 
 
-def compile_preset(preset: str, target: str = "all") -> None:
-    configure(preset)
+def compile_preset(preset: str, target: str = "all", *settings: str) -> None:
+    configure(preset, *settings)
     # Standard output is kept for what the verb itself has to say.
     run("cmake", "--build", "--preset", preset, "--target", target, stdout=sys.stderr)
 

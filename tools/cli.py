@@ -6,6 +6,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 import bench
+from tools import aarch64
 from tools.build import build, demo
 from tools.cluster import KINDS, Cluster
 from tools.lint import lint
@@ -17,6 +18,12 @@ def main() -> int:
     arguments = vars(_parser().parse_args())
     verb = arguments.pop("verb")
     return exit_code(lambda: verb(**arguments))
+
+
+def build_for(arch: str | None) -> None:
+    build()
+    if arch:
+        aarch64.binary()
 
 
 def cluster(action: str, kind: str) -> None:
@@ -43,7 +50,8 @@ def _parser() -> argparse.ArgumentParser:
         return options
 
     verb(demo, "train the MNIST example on two local workers")
-    verb(build, "leave build/bin/muster, and .venv with TensorFlow")
+    options = verb(build_for, "leave build/bin/muster, and .venv with TensorFlow", name="build")
+    options.add_argument("--arch", choices=["aarch64"], help="also leave build/bin/muster-ARCH, for such hosts")
 
     options = verb(test, "run the unit tests, then the scenarios on every engine")
     options.add_argument("name", nargs="?", default="", metavar="FILTER", help="only tests with this in their name")

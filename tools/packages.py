@@ -2,8 +2,9 @@
 
 import os
 import subprocess
+from pathlib import Path
 
-from tools.shell import output, require, say
+from tools.shell import output, remove, require, say
 
 BUILD = (
     "ccache",
@@ -38,3 +39,22 @@ def install(*names: str) -> None:
     apt = ([] if os.geteuid() == 0 else ["sudo"]) + ["env", "DEBIAN_FRONTEND=noninteractive", "apt-get"]
     output(*apt, "update")
     output(*apt, "install", "-o", "DPkg::Lock::Timeout=600", "--yes", "--no-install-recommends", *missing)
+
+
+def unpack(root: Path, architecture: str, *names: str) -> None:
+    """Unpacks Debian's packages, without their dependencies. apt's state is our own, so the system's stays as it is."""
+    state = root / "apt"
+    (state / "lists/partial").mkdir(parents=True)
+    (state / "status").touch()
+    settings = [f"APT::Architecture={architecture}", f"APT::Architectures={architecture}"]
+    settings += [f"Dir::State={state}", f"Dir::State::status={state}/status", f"Dir::Cache={state}"]
+    apt = ["apt-get", *(word for setting in settings for word in ("-o", setting))]
+    output(*apt, "update")
+    output(*apt, "download", *names, cwd=state)
+    for package in state.glob("*.deb"):
+        output("dpkg-deb", "--extract", package, root)
+    remove(state)
+    for link in list(root.rglob("*")):
+        if link.is_symlink() and (target := link.readlink()).is_absolute():
+            link.unlink()
+            link.symlink_to(os.path.relpath(root / target.relative_to("/"), link.parent))

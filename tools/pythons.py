@@ -10,6 +10,7 @@ from tools.paths import VENV
 from tools.shell import output
 
 TORCH_PACKAGES = ("python=3.14", "pytorch-cpu", "numpy", "pip")
+AARCH64_PACKAGES = ("python=3.14",)
 
 
 def uv() -> Path:
@@ -37,3 +38,12 @@ def torch_python() -> Path:
         output(prefix / "bin/python", "-m", "pip", "install", "--no-deps", "mlxtend")
 
     return cached("torch", " ".join(TORCH_PACKAGES), install) / "bin/python"
+
+
+def aarch64_python() -> Path:
+    """The interpreter of a conda prefix that cannot run here."""
+
+    def install(prefix: Path) -> None:
+        conda.create(prefix, "--platform", "linux-aarch64", *AARCH64_PACKAGES)
+
+    return cached("aarch64-python", " ".join(AARCH64_PACKAGES), install) / "bin/python"

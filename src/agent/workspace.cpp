@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "agent/modules.hpp"
+#include "base/architecture.hpp"
 #include "base/parallel.hpp"
 #include "bundle/python/environment.hpp"
 #include "bundle/upload.hpp"
@@ -101,10 +102,23 @@ Result<Path> activate(const Job& job, const Shipment& shipment, const Arrival& a
   return job.python().empty() ? "python3" : job.python();
 }
 
+// On a node unlike the client, puts its architecture's Python in place of the client's.
+void take_own_python(Job& job, Shipment& shipment) {
+  const auto found = shipment.foreign().find(std::string(own_architecture.name));
+  if (found == shipment.foreign().end()) return;
+  job.clear_python();
+  shipment.clear_environment();
+  shipment.clear_python();
+  if (!found->second.has_environment()) return;
+  *shipment.mutable_environment() = found->second.environment();
+  *shipment.mutable_python() = found->second.python();
+}
+
 }  // namespace
 
-Result<Workspace> prepare_workspace(const Job& job, const Shipment& shipment, const BundleRef& saved_before,
-                                    const Supply& supply, const Arrival& arrival) {
+Result<Workspace> prepare_workspace(Job job, Shipment shipment, const BundleRef& saved_before, const Supply& supply,
+                                    const Arrival& arrival) {
+  take_own_python(job, shipment);
   Workspace workspace;
   Command& command = workspace.command;
   command.folder = job.layout() == Job::IN_PLACE ? Path(job.folder()) : arrival.scratch / "work";

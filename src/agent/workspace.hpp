@@ -16,8 +16,8 @@ struct Workspace {
 };
 
 // `saved_before` is what the slot's tasks had written when the job was interrupted, or empty.
-Result<Workspace> prepare_workspace(const Job& job, const Shipment& shipment, const BundleRef& saved_before,
-                                    const Supply& supply, const Arrival& arrival);
+Result<Workspace> prepare_workspace(Job job, Shipment shipment, const BundleRef& saved_before, const Supply& supply,
+                                    const Arrival& arrival);
 
 // Puts what the tasks wrote in staging. Nothing if they wrote nothing, or wrote it in place.
 Result<std::optional<BundleRef>> save_results(const Job& job, const Workspace& workspace, Store& staging);

@@ -1,3 +1,4 @@
+#include "bundle/listing.hpp"
 #include "bundle/node_cache.hpp"
 #include "cli/commands.hpp"
 #include "cli/json.hpp"
@@ -9,9 +10,17 @@
 namespace muster {
 namespace {
 
+// Without following links, which a venv has.
+Result<uint64_t> bytes_below(const Path& folder) {
+  Listing listing;
+  if (is_folder(folder)) TRY(add_tree(listing, folder, ""));
+  uint64_t bytes = 0;
+  for (const Item& item : listing.items) bytes += item.kind == Item::Kind::file ? item.stat.size : 0;
+  return bytes;
+}
+
 Result<std::vector<StoreUsage>> measure(Store& staging, const Path& node_folder) {
-  FolderStore client(client_cache_folder());
-  std::vector<StoreUsage> stores{{"client cache", client.location(), TRY(stored_bytes(client, "."))}};
+  std::vector<StoreUsage> stores{{"client cache", client_cache_folder(), TRY(bytes_below(client_cache_folder()))}};
   stores.emplace_back("node cache", node_folder,
                       is_folder(node_folder) ? TRY(TRY(NodeCache::open(node_folder)).usage()).bytes : 0);
   for (const auto& [name, folder] : {std::pair{"staged environments", area::environments},

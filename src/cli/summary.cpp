@@ -3,10 +3,12 @@
 #include <algorithm>
 #include <array>
 
+#include "base/architecture.hpp"
 #include "base/text.hpp"
 #include "cli/terminal.hpp"
 #include "client/results.hpp"
 #include "job/gang.hpp"
+#include "job/pythons.hpp"
 #include "staging/job_files.hpp"
 
 namespace muster {
@@ -92,7 +94,13 @@ std::string describe_draft(const Draft& draft) {
   const Job& job = draft.job;
   Rows rows{{"on", job.cluster()}, {"command", describe_command(job)}, {"folder", job.folder()}};
   const bool ships_python = job.layout() == Job::SHIPPED && !draft.shared_python;
-  if (!job.python().empty()) rows.push_back({"python", job.python() + (ships_python ? " (shipped)" : "")});
+  if (!job.python().empty() && has_nodes_of(job, own_architecture.name)) {
+    rows.push_back({"python", job.python() + (ships_python ? " (shipped)" : "")});
+  }
+  for (const auto& [architecture, python] : job.foreign_pythons()) {
+    rows.push_back(
+        {"python", fmt("{} for {}", python.empty() ? "the nodes' own" : python + " (shipped)", architecture)});
+  }
   if (!job.modules().empty()) rows.push_back({"modules", join(job.modules(), " ")});
   for (const Role& role : job.roles()) {
     rows.push_back({role.name(), fmt("{} x {}", role.count(), describe_resources(role.resources()))});

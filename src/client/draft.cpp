@@ -113,6 +113,7 @@ Result<Draft> draft_job(const Settings& flags, std::vector<std::string> words) {
   TRY(choose_output_folder(job));
   Launcher::Plan plan = TRY(draft.launcher->prepare(job));
   TRY(settle_hdfs_paths(job, *draft.launcher, plan));
+  TRY(settle_foreign_pythons(settings, job));
   draft.request = std::move(plan.request);
   draft.notes.append_range(plan.warnings);
   draft.shared = SharedDisks(job, plan.shares_network_disks && !settings.is_on("ship"));

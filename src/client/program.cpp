@@ -2,9 +2,13 @@
 
 #include <unistd.h>
 
+#include "base/architecture.hpp"
 #include "base/environment.hpp"
+#include "base/real_path.hpp"
 #include "base/text.hpp"
 #include "bundle/python/environment.hpp"
+#include "bundle/python/requirements.hpp"
+#include "job/pythons.hpp"
 
 namespace muster {
 namespace {
@@ -14,15 +18,44 @@ bool names_python(const Path& word) {
   return name.starts_with("python") && name.find_first_not_of("0123456789.t", 6) == std::string::npos;
 }
 
+Result<Path> find_own_interpreter(const Setting& given, const Job& job) {
+  const bool is_path = given.text.contains('/') || is_folder(given.as_path());
+  if (is_requirements_file(given.as_path()) && ::access(given.as_path().c_str(), X_OK) != 0) {
+    return fail_usage(fmt("cannot use {} as Python: it is not executable", given.as_path().native()),
+                      "Name a venv, a conda prefix or an interpreter. A requirements file is only for nodes of "
+                      "another architecture, as in --python ARCH=FILE.");
+  }
+  Path interpreter = TRY(find_interpreter(is_path ? given.as_path().native() : given.text));
+  const std::string architecture = architecture_of(interpreter);
+  if (architecture == own_architecture.name || job.layout() != Job::SHIPPED) return interpreter;
+  return fail_usage(
+      fmt("{} is for {}, and this machine is {}", interpreter.native(), architecture, own_architecture.name),
+      fmt("For {0} nodes, write --python {0}={1}.", architecture, given.text));
+}
+
+// Those for other architectures are checked once it is known that they are needed.
 Result<> choose_interpreter(const Program& program, const Settings& settings, Job& job) {
-  const Setting* given = settings.last("python");
-  if (given == nullptr) {
+  const PythonChoices choices = TRY(choose_pythons(settings));
+  if (!choices.own) {
     if (program.is_python) job.set_python(TRY(find_interpreter(program.interpreter)));
-  } else if (given->text != "none") {
-    const bool is_path = given->text.contains('/') || is_folder(given->as_path());
-    job.set_python(TRY(given->blame(find_interpreter(is_path ? given->as_path().native() : given->text))));
+  } else if (choices.own->text != "none") {
+    job.set_python(TRY(choices.own->blame(find_own_interpreter(*choices.own, job))));
+  }
+  for (const auto& [architecture, given] : choices.foreign) {
+    (*job.mutable_foreign_pythons())[architecture] = given.text == "none" ? "" : given.as_path().native();
   }
   return {};
+}
+
+// A requirements file, or the interpreter of an environment.
+Result<Path> find_foreign_python(const Path& given, const std::string& architecture) {
+  if (is_requirements_file(given)) return find_uv().transform([&](const Path&) { return given; });
+  const std::string hint = fmt("Name a requirements file, or an environment for {} on this machine.", architecture);
+  if (!is_file(given) && !is_folder(given)) return fail_usage(fmt("there is no {}", given.native()), hint);
+  Path interpreter = TRY(find_interpreter(given));
+  const std::string found = architecture_of(interpreter);
+  if (found == architecture) return interpreter;
+  return fail_usage(fmt("{} is for {}, not {}", TRY(real_path(interpreter)).native(), found, architecture), hint);
 }
 
 Failure missing_file(const Path& file) {
@@ -98,6 +131,18 @@ Result<std::vector<std::string>> set_program(const Program& program, const Setti
         fmt("{} is outside the working folder, so it is sent without its neighbours", program.words.front()));
   }
   return required;
+}
+
+Result<> settle_foreign_pythons(const Settings& settings, Job& job) {
+  for (const auto& [architecture, given] : TRY(choose_pythons(settings)).foreign) {
+    std::string& python = job.mutable_foreign_pythons()->at(architecture);
+    if (!has_nodes_of(job, architecture)) {
+      job.mutable_foreign_pythons()->erase(architecture);
+    } else if (!python.empty()) {
+      python = TRY(given.blame(find_foreign_python(python, architecture)));
+    }
+  }
+  return {};
 }
 
 }  // namespace muster

@@ -24,4 +24,7 @@ struct Program {
 Result<std::vector<std::string>> set_program(const Program& program, const Settings& settings, Job& job,
                                              std::vector<std::string>& notes);
 
+// Once the engine has chosen the nodes: checks the Pythons for their architectures, and drops those for any other.
+Result<> settle_foreign_pythons(const Settings& settings, Job& job);
+
 }  // namespace muster

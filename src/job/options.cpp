@@ -16,7 +16,7 @@ std::span<const Option> job_options() {
       {"tasks-per-node", value, "N", "Tasks that share one allocation and its working folder"},
       {"cpus", list, "N", "Cores for each task, or by role: worker=4,ps=1"},
       {"memory", list, "SIZE", "Memory for each task, such as 8G, or by role: worker=8G,ps=2G"},
-      {"python", value, "PATH", "The venv, conda prefix or interpreter to use; `none` for the node's own"},
+      {"python", list, "[ARCH=]PATH", "The venv, conda prefix or interpreter to use; `none` for the node's own"},
       {"load-module", list, "NAME", "Load an Lmod or Tcl module on each node"},
       {"env", list, "NAME[=VALUE]", "Set a variable, or pass yours on; NAME may be a pattern", "-e"},
       {"env-file", list, "FILE", "Set the variables in a file of NAME=VALUE lines"},

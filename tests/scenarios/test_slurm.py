@@ -89,6 +89,19 @@ def test_staging_that_the_nodes_cannot_see(slurm):
     slurm.check_ended(run.id, "failed")
 
 
+def test_a_node_of_another_architecture(slurm):
+    staging = Path(slurm.site.flags[-1]) / "other-architecture"
+    slurm.shell("true", "--staging", staging)
+    (staged,) = staging.glob("bin/*")
+    # Its header now names a machine that does not exist.
+    staged.with_name("new").write_bytes(staged.read_bytes()[:18] + b"\xfe\xfe" + staged.read_bytes()[20:4096])
+    staged.with_name("new").replace(staged).chmod(0o700)
+
+    run = slurm.shell("true", "--staging", staging, expect=125)
+
+    assert "must have this machine's architecture" in run.err
+
+
 def test_options_reach_slurm_as_text_and_the_key_stays_private(slurm):
     comment = """a "b" 'c' $(d) #e \\f %j"""
     staging = Path(slurm.site.flags[-1]).with_name("my 'odd' 5%j")

@@ -141,7 +141,7 @@ def test_a_host_of_another_architecture(ssh):
     error, _ = refusal(ssh, *with_key(ssh, "other-machine"), expect=2)
 
     assert "node-1 runs Linux on " in error
-    assert f"this muster is built for Linux on {os.uname().machine}" in error
+    assert "Muster needs Linux on x86_64 or aarch64" in error
 
 
 def test_a_jump_host_and_a_config_meant_for_terminals(ssh):

@@ -76,7 +76,7 @@ Host *
 """
 
 
-def start(folder: Path, daemons: Daemons) -> dict[str, str]:
+def start(folder: Path, daemons: Daemons, hosts: list[str] = HOSTS) -> dict[str, str]:
     packages.install("iproute2", "openssh-client")
     server = cached("openssh", " ".join(SERVER_PACKAGES), lambda prefix: conda.create(prefix, *SERVER_PACKAGES))
     site, keys = folder / "site", folder / "keys"
@@ -93,12 +93,12 @@ def start(folder: Path, daemons: Daemons) -> dict[str, str]:
     config = keys / "config"
     names = [CLIENT.format(number=number) for number in range(1, len(cluster) + 1)]
     config.write_text("".join([*names, CLIENT_DEFAULTS.format(keys=keys)]))
-    daemons.wait_until("the switch", lambda: not os.path.samefile(f"/proc/{switch}/ns/net", "/proc/self/ns/net"))
+    daemons.wait_until("the switch", lambda: not Path(f"/proc/{switch}/ns/net").samefile("/proc/self/ns/net"))
     daemons.wait_until("sshd", lambda: all(_answers([*enter, "ssh", "-F", config, name]) for name in shells))
     settings = folder / "settings/muster/config.toml"
     settings.parent.mkdir(parents=True)
     options = f"command = {json.dumps(' '.join([*enter, 'ssh']))}, config = {json.dumps(str(config))}"
-    settings.write_text(f"[clusters.ssh]\nhosts = {json.dumps(HOSTS)}\nengine-option = {{ {options} }}\n")
+    settings.write_text(f"[clusters.ssh]\nhosts = {json.dumps(hosts)}\nengine-option = {{ {options} }}\n")
     return {
         "XDG_CONFIG_HOME": str(settings.parent.parent),
         "MUSTER_TEST_SSH_SWITCH": shlex.join(enter),

@@ -1,25 +1,22 @@
-#include <elf.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <ranges>
 
+#include "base/architecture.hpp"
 #include "base/real_path.hpp"
 #include "base/sourcing.hpp"
 #include "base/text.hpp"
 #include "bundle/python/certificates.hpp"
 #include "bundle/python/environment.hpp"
 #include "bundle/python/metadata.hpp"
+#include "bundle/python/processor.hpp"
 #include "bundle/python/system_libraries.hpp"
 
 namespace muster {
 namespace {
 
-#ifdef __aarch64__
-constexpr uint16_t this_machine = EM_AARCH64;
-#else
-constexpr uint16_t this_machine = EM_X86_64;
-#endif
+constexpr uint16_t this_machine = own_architecture.machine;
 
 #ifdef __clang__
 #pragma clang diagnostic ignored "-Wc23-extensions"
@@ -83,7 +80,7 @@ Result<> check_node(const PythonLaunch& launch, uint32_t glibc) {
             "manylinux_2_{} or older; or {}",
             glibc, own_python));
   }
-  return {};
+  return check_processor(launch);
 }
 
 // The node's own programs see LD_LIBRARY_PATH too, so it gets only what the node cannot supply.

@@ -1,11 +1,14 @@
 #include <future>
 
+#include "base/architecture.hpp"
 #include "base/real_path.hpp"
 #include "bundle/python/certificates.hpp"
 #include "bundle/python/environment.hpp"
 #include "bundle/python/installed.hpp"
+#include "bundle/python/layout.hpp"
 #include "bundle/python/libraries.hpp"
 #include "bundle/python/metadata.hpp"
+#include "bundle/python/processor.hpp"
 #include "bundle/python/sources.hpp"
 
 namespace muster {
@@ -38,8 +41,9 @@ void note_layout(const PythonFacts& facts, PythonEnvironment& environment) {
 }  // namespace
 
 Result<PythonEnvironment> describe_environment(const Path& interpreter, const Path& working_folder) {
+  const bool runs_here = architecture_of(interpreter) == own_architecture.name;
   // Most files are in the interpreter's own prefix, which can be walked while it starts.
-  auto probing = std::async(std::launch::async, probe_python, interpreter);
+  auto probing = std::async(std::launch::async, runs_here ? probe_python : read_layout, interpreter);
   Mirror mirror;
   TRY(add_prefix_folder(mirror, interpreter.parent_path().parent_path()));
   const PythonFacts facts = TRY(probing.get());
@@ -51,6 +55,7 @@ Result<PythonEnvironment> describe_environment(const Path& interpreter, const Pa
   environment.warnings.append_range(mirror.follow_links());
   mark_relocatable(mirror, facts, environment.launch);
   TRY(add_libraries(mirror, facts.executable, environment.launch));
+  note_processor_features(facts, environment.launch);
   TRY(add_certificates(mirror, facts.base_prefix, environment.launch));
   environment.listing = std::move(mirror).finish();
   drop_foreign_bytecode(environment.listing, facts.cache_tag);

@@ -7,6 +7,7 @@
 #include <cstring>
 #include <ranges>
 
+#include "base/architecture.hpp"
 #include "base/text.hpp"
 
 namespace muster {
@@ -145,9 +146,8 @@ uint32_t newest_glibc(const std::set<std::string>& versions) {
 }
 
 std::string machine_name(uint16_t machine) {
-  if (machine == EM_X86_64) return "x86-64";
-  if (machine == EM_AARCH64) return "aarch64";
-  return fmt("ELF machine {}", machine);
+  const auto* const known = std::ranges::find(architectures, machine, &Architecture::machine);
+  return known == architectures.end() ? fmt("ELF machine {}", machine) : std::string(known->name);
 }
 
 }  // namespace muster

@@ -14,6 +14,9 @@ namespace muster {
 // Empty means the `python` (or else `python3`) on PATH. Runs nothing, and leaves a venv's link unresolved.
 Result<Path> find_interpreter(const std::string& given);
 
+// As `uname -m` would print it. A script, such as pyenv's shim, counts as this machine's.
+std::string architecture_of(const Path& interpreter);
+
 // What a task on this machine needs in `variables` to see that interpreter's environment as if it were activated.
 Result<> activate_in_place(const Path& interpreter, Variables& variables);
 
@@ -29,6 +32,7 @@ struct PythonEnvironment {
 
 // Lists all that the interpreter needs on a node that has no Python. Editable installs and PYTHONPATH entries that lie
 // in `working_folder` are left to its snapshot, so that an edit to them does not make a new environment.
+// An interpreter for another architecture is never run.
 Result<PythonEnvironment> describe_environment(const Path& interpreter, const Path& working_folder = {});
 
 struct SharedEnvironment {

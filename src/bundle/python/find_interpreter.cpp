@@ -1,3 +1,5 @@
+#include "base/architecture.hpp"
+#include "bundle/python/elf.hpp"
 #include "bundle/python/environment.hpp"
 #include "bundle/python/metadata.hpp"
 
@@ -36,6 +38,11 @@ Result<Path> find_interpreter(const std::string& given) {
   if (!given.contains('/')) return fail_usage(fmt("there is no folder `{}`, and no such program on PATH", given), hint);
   return fail_usage(
       fmt("cannot use {} as Python: it {}", given, is_file(given) ? "is not executable" : "does not exist"), hint);
+}
+
+std::string architecture_of(const Path& interpreter) {
+  const auto elf = read_elf(interpreter);
+  return machine_name(elf ? elf->machine : own_architecture.machine);
 }
 
 }  // namespace muster

@@ -4,6 +4,7 @@
 #include <deque>
 #include <unordered_map>
 
+#include "base/architecture.hpp"
 #include "base/environment.hpp"
 #include "base/parallel.hpp"
 #include "base/real_path.hpp"
@@ -49,7 +50,7 @@ class Closure {
       : mirror_(mirror),
         launch_(launch),
         system_(interpreter.elf.machine, variable("LD_LIBRARY_PATH").value_or("")),
-        glibc_here_(system_.glibc()),
+        glibc_here_(interpreter.elf.machine == own_architecture.machine ? system_.glibc() : UINT32_MAX),
         pending_{interpreter} {
     if (!interpreter.elf.has_runpath) inherited_ = folders_of(interpreter);
     note_glibc(interpreter);
@@ -143,7 +144,7 @@ class Closure {
     return {};
   }
 
-  // A binary that cannot load here either is not in use.
+  // A binary that cannot load here either is not in use. That says nothing of another architecture's.
   void note_glibc(const Binary& binary) {
     const uint32_t needed = binary.elf.needed_glibc();
     if (needed <= launch_.glibc() || needed > glibc_here_) return;

@@ -115,8 +115,13 @@ class Sources {
     if (!std::ranges::contains(environment_.launch.working_python_path(), entry)) {
       environment_.launch.add_working_python_path(entry);
     }
-    for (const Path& file : is_folder(real) ? list_or_warn(real).needed : std::vector{real}) {
+    const auto require = [&](const Path& file) {
       environment_.required.push_back(file.lexically_relative(working_folder_));
+    };
+    if (is_folder(real)) {
+      std::ranges::for_each(list_or_warn(real).needed, require);
+    } else {
+      require(real);
     }
   }
 

@@ -11,6 +11,12 @@ namespace muster::slurm {
 
 using Words = std::vector<std::string>;
 
+// What a shell and `srun` say of Muster's binary on a node of another architecture, and the answer to it.
+constexpr auto wrong_format = "Exec format error";
+constexpr auto wrong_format_hint =
+    "The node must have this machine's architecture. Choose such nodes with --partition or --hosts, or submit from one "
+    "like them.";
+
 // What a job starts with on its nodes: little more than a fresh login has.
 Variables submission_variables();
 

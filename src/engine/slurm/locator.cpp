@@ -5,6 +5,7 @@
 #include "base/loop.hpp"
 #include "base/text.hpp"
 #include "engine/slurm/borrowing.hpp"
+#include "engine/slurm/commands.hpp"
 #include "engine/slurm/job_folder.hpp"
 
 namespace muster::slurm {
@@ -25,6 +26,7 @@ Whereabouts explain_end(const Job& job, std::string reason, std::string_view sta
   if (const auto lines = split(output.value_or(""), '\n'); !lines.empty()) {
     reason += ": " + join(std::span(lines).last(std::min(lines.size(), quoted_lines)), "; ");
   }
+  if (reason.contains(wrong_format)) return {.state = gone, .reason = std::move(reason), .hint = wrong_format_hint};
   return {.state = gone, .reason = std::move(reason), .hint = state == "TIMEOUT" ? "Raise --time." : ""};
 }
 

@@ -7,6 +7,7 @@
 
 #include "base/parallel.hpp"
 #include "base/text.hpp"
+#include "engine/slurm/commands.hpp"
 #include "engine/slurm/job_folder.hpp"
 #include "engine/slurm/nodes.hpp"
 #include "engine/slurm/request.hpp"
@@ -48,6 +49,7 @@ struct Steps {
     const auto said = split(read_to_end(errors.get(), "srun's errors").value_or(""), '\n');
     Error reason{fmt("its step {}: {}", status.describe(), join(said, "; "))};
     if (reason.message.contains("execve()")) reason.hint = "Give --staging a folder that all the nodes see.";
+    if (reason.message.contains(wrong_format)) reason.hint = wrong_format_hint;
     const std::lock_guard lock(mutex);
     --running;
     ended.notify_all();

@@ -1,5 +1,6 @@
 #include "engine/ssh/launcher.hpp"
 
+#include <algorithm>
 #include <csignal>
 
 #include "base/parallel.hpp"
@@ -8,6 +9,7 @@
 #include "engine/ssh/host.hpp"
 #include "engine/ssh/layout.hpp"
 #include "engine/ssh/options.hpp"
+#include "job/pythons.hpp"
 #include "wire/tunnel.hpp"
 
 namespace muster::ssh {
@@ -55,14 +57,20 @@ class SshLauncher final : public Launcher {
     Hosts hosts;
     for (const std::string& name : job.hosts()) hosts.push_back(host(job, facts, name));
     std::vector<Resources> reported(hosts.size());
+    std::vector<std::string> machines(hosts.size());
     Path staging = job.staging_folder();
     TRY(on_each(hosts, [&](size_t index) -> Result<> {
       const Survey survey = TRY(hosts[index]->survey());
       reported[index] = survey.resources;
+      machines[index] = survey.machine;
       if (index == 0 && staging.empty()) staging = survey.state_folder / "muster/staging";
       return {};
     }));
     *facts.mutable_roll() = TRY(lay_out(job, reported));
+    for (const auto& post : facts.roll().posts()) {
+      TRY(add_architecture(job, post.host(),
+                           machines[std::ranges::find(job.hosts(), post.host()) - job.hosts().begin()]));
+    }
     job.mutable_staging()->set_folder(staging);
     job.set_engine_facts(facts.SerializeAsString());
     Plan plan{.request = describe_layout(job, facts.roll())};

@@ -2,7 +2,6 @@
 
 #include <poll.h>
 #include <sys/socket.h>
-#include <sys/utsname.h>
 #include <unistd.h>
 
 #include <array>
@@ -12,7 +11,6 @@
 #include <thread>
 
 #include "base/crypto.hpp"
-#include "base/own_binary.hpp"
 #include "base/process.hpp"
 #include "base/text.hpp"
 #include "engine/ssh/options.hpp"
@@ -35,15 +33,6 @@ constexpr std::array own_options{"BatchMode=yes",  // Prompts for many hosts can
                                  "ClearAllForwardings=yes", "ForwardX11=no",         "PermitLocalCommand=no",
                                  "RemoteCommand=none",      "RequestTTY=no"};
 
-Result<> check_fit(const std::string& host, const Survey& survey) {
-  utsname ours{};
-  ::uname(&ours);
-  if (survey.system == ours.sysname && survey.machine == ours.machine) return {};
-  return fail_usage(fmt("{} runs {} on {}, and this muster is built for {} on {}", host, survey.system, survey.machine,
-                        ours.sysname, ours.machine),
-                    "Leave that host out.");
-}
-
 }  // namespace
 
 Result<std::unique_ptr<Login>> Login::open(const Route& route) {
@@ -53,7 +42,7 @@ Result<std::unique_ptr<Login>> Login::open(const Route& route) {
     TRY(login->start(route, destination));
     const auto surveyed = login->take_survey();
     if (surveyed) {
-      TRY(check_fit(route.host, login->survey()));
+      login->binary_ = TRY(binary_for(route.host, login->survey_.system, login->survey_.machine));
       return login;
     }
     if (surveyed.error().kind != Error::Kind::absent) return Failure(surveyed.error());
@@ -114,12 +103,10 @@ Result<std::shared_ptr<Caller>> Login::start_gateway() {
 }
 
 Result<> Login::install() {
-  static const auto hash = own_binary_hash();
-  if (!hash) return Failure(hash.error());
-  const uint64_t size = std::filesystem::file_size(own_binary);
+  const uint64_t size = std::filesystem::file_size(binary_.path);
   // As above, a write that fails shows as the end of the answers.
-  std::ignore = write_all(socket_.get(), fmt("{} {} {}\n", *hash, size, to_hex(random_bytes(8))), host_);
-  while (TRY(hear()) == "send") std::ignore = write_all(socket_.get(), TRY(read_file(own_binary)), host_);
+  std::ignore = write_all(socket_.get(), fmt("{} {} {}\n", binary_.hash, size, to_hex(random_bytes(8))), host_);
+  while (TRY(hear()) == "send") std::ignore = write_all(socket_.get(), TRY(read_file(binary_.path)), host_);
   return {};
 }
 

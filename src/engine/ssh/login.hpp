@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "engine/ssh/binary.hpp"
 #include "job/job.pb.h"
 #include "wire/calls.hpp"
 
@@ -27,7 +28,7 @@ struct Survey {
 // One `ssh`, with the login script at its far end. Dropping it leaves the host as it was.
 class Login {
  public:
-  // Refuses a host that cannot run this binary.
+  // Refuses a host for which there is no binary.
   static Result<std::unique_ptr<Login>> open(const Route& route);
   ~Login();
 
@@ -51,6 +52,7 @@ class Login {
   Fd errors_;
   std::string stray_line_;  // The last that was not the script's.
   Survey survey_;
+  Binary binary_;
 };
 
 }  // namespace muster::ssh

@@ -7,9 +7,12 @@
 #include "base/text.hpp"
 #include "bundle/node_cache.hpp"
 #include "bundle/python/environment.hpp"
+#include "bundle/python/layout.hpp"
 #include "bundle/python/mirror.hpp"
+#include "bundle/python/processor.hpp"
 #include "bundle/python/system_libraries.hpp"
 #include "bundle/upload.hpp"
+#include "support/foreign.hpp"
 #include "support/support.hpp"
 
 namespace muster::testing {
@@ -281,7 +284,7 @@ TEST_F(Python, ANodeIsCheckedBeforeAnythingRuns) {
   };
   PythonLaunch launch = fits;
   launch.set_machine(shell.machine == EM_AARCH64 ? EM_X86_64 : EM_AARCH64);
-  EXPECT_THAT(activate(launch), AllOf(HasSubstr("aarch64"), HasSubstr("x86-64")));
+  EXPECT_THAT(activate(launch), AllOf(HasSubstr("aarch64"), HasSubstr("x86_64")));
   launch = fits;
   launch.set_loader("/lib/ld-other.so");
   EXPECT_THAT(activate(launch), HasSubstr("needs the loader /lib/ld-other.so"));
@@ -302,6 +305,68 @@ TEST_F(Python, ANodeIsCheckedBeforeAnythingRuns) {
   EXPECT_EQ(activate(fits), "no error");
   EXPECT_THAT(must(list_folder(root / "libraries")), ElementsAre("libstdc++.so.6"));
   EXPECT_EQ(variables["LD_LIBRARY_PATH"], root / "libraries");
+}
+
+TEST_F(Python, TheFilesSayWhatTheInterpreterWould) {
+  const Setting path("PYTHONPATH", root.write("client/given/a.py", "").parent_path());
+  const auto resolved = [](std::vector<Path> paths) {
+    std::erase_if(paths, [](const Path& entry) { return !real_path(entry); });
+    for (Path& entry : paths) entry = must(real_path(entry));
+    return paths;
+  };
+  for (const auto* option : {"--symlinks", "--copies", "--system-site-packages"}) {
+    must(remove_tree(venv));
+    make_venv(option);
+    root.write(site / "more.pth", "# note\r\nimport os\r\nmissing\r\n../../../..\r\n");
+    root.write(site / "mapped.pth", "import __editable___finder");
+    root.write(site / "__editable___finder.py", "MAPPING: dict[str, str] = {'a': '/x/a', 'b.c': '/y z/c'}");
+    const Setting no_user_site("PYTHONNOUSERSITE", "1");
+    const PythonFacts said = must(probe_python(python));
+    const PythonFacts read = must(read_layout(python));
+    const auto folders = [&](const PythonFacts& facts) {
+      return resolved({facts.prefix, facts.base_prefix, facts.home, facts.stdlib});
+    };
+    EXPECT_EQ(read.executable, said.executable) << option;
+    EXPECT_EQ(read.cache_tag, said.cache_tag) << option;
+    EXPECT_EQ(folders(read), folders(said)) << option;
+    EXPECT_EQ(resolved(read.sites), resolved(said.sites)) << option;
+    EXPECT_EQ(resolved(read.search_path), resolved(said.search_path)) << option;
+    ASSERT_EQ(read.mapped.size(), 2);
+    EXPECT_EQ(read.mapped[1].package, said.mapped.at(1).package);
+    EXPECT_EQ(read.mapped[1].source, said.mapped.at(1).source);
+  }
+}
+
+TEST_F(Python, OneForAnotherArchitectureIsDescribedWithoutRunningIt) {
+  const Path prefix = root / "client/other";
+  const Path interpreter = root.write(prefix / "bin/python3", disguised("/bin/sh"), 0755);
+  EXPECT_THAT(complaint(describe_environment(interpreter)), HasSubstr("has no standard library"));
+  for (const auto* file :
+       {"os.py", "__pycache__/os.cpython-312.pyc", "__pycache__/os.cpython-39.pyc", "site-packages/a.py"}) {
+    root.write(prefix / "lib/python3.12" / file, "");
+  }
+  fs::create_directory_symlink("python3.12", prefix / "lib/python3.1");
+
+  const auto environment = must(describe_environment(interpreter));
+  EXPECT_THAT(files_below(environment, prefix),
+              UnorderedElementsAre("bin/python3", "lib/python3.12/os.py", "lib/python3.12/site-packages/a.py",
+                                   "lib/python3.12/__pycache__/os.cpython-312.pyc"));
+  EXPECT_EQ(environment.launch.machine(), other_architecture.machine);
+  EXPECT_EQ(environment.launch.glibc(), read_elf("/bin/sh").value().needed_glibc());
+}
+
+TEST_F(Python, OnlyTheMakersWheelsAreTakenToNeedAvx) {
+  root.write("site/jaxlib-0.1.dist-info/WHEEL", "Tag: cp314-cp314-manylinux_2_27_x86_64");
+  root.write("site/tensorflow_cpu-2.1.dist-info/WHEEL", "Tag: cp314-cp314-manylinux_2_27_x86_64");
+  root.write("site/tensorflow-2.1.dist-info/WHEEL", "Tag: cp314-cp314-linux_x86_64");
+  root.write("site/tensorflow_text-2.1.dist-info/WHEEL", "Tag: cp314-cp314-manylinux_2_27_x86_64");
+  PythonLaunch launch;
+  launch.set_machine(EM_AARCH64);
+  note_processor_features({.sites = {root / "site"}}, launch);
+  EXPECT_EQ(launch.processor_features_size(), 0);
+  launch.set_machine(EM_X86_64);
+  note_processor_features({.sites = {root / "site"}}, launch);
+  EXPECT_EQ(launch.processor_features().at("avx"), "jaxlib and tensorflow_cpu");
 }
 
 // JAX is not among the unit tests' needs, so this stands in for the two modules that the shim relies on.
