@@ -6,20 +6,22 @@ import sys
 from collections.abc import Callable
 from typing import NamedTuple
 
-from bench import launch, local, memory
+from bench import engines, launch, local, memory
 from bench.figures import Figure
 from tools import packages
 from tools.build import build
 from tools.paths import ROOT
-from tools.shell import unshare
+from tools.shell import Failure, unshare
 
 
 class Benchmark(NamedTuple):
     downloads: tuple[Callable[[], object], ...]
-    measure: Callable[[int], list[Figure]]
+    measure: Callable[..., list[Figure]]  # Takes the rounds, and then the parts that were chosen.
+    parts: tuple[str, ...] = ()
 
 
 BENCHMARKS = {
+    "engines": Benchmark(engines.DOWNLOADS, engines.measure, engines.PARTS),
     "launch": Benchmark(launch.DOWNLOADS, launch.measure),
     "local": Benchmark((), local.measure),
     "memory": Benchmark(memory.DOWNLOADS, memory.measure),
@@ -29,11 +31,15 @@ BENCHMARKS = {
 KEPT_VARIABLES = ("HOME", "LANG", "PATH", "XDG_CACHE_HOME")
 
 
-def main(name: str, rounds: int, as_json: bool) -> None:
+def main(name: str, rounds: int, as_json: bool, only: list[str]) -> None:
     """Installs what the benchmark needs, then becomes `python -m bench` in a network namespace of its own."""
+    parts = BENCHMARKS[name].parts
+    if unknown := [part for part in only if part not in parts]:
+        raise Failure(f"`{name}` has no part `{unknown[0]}`. It has: {', '.join(parts) or 'none'}.")
     packages.install(*packages.BUILD, *packages.TEST)
     build(*BENCHMARKS[name].downloads)
     env = {key: os.environ[key] for key in KEPT_VARIABLES if key in os.environ} | {"USER": getpass.getuser()}
-    command = [*unshare("--net"), sys.executable, "-m", "bench", name, str(rounds), "json" if as_json else "table"]
+    style = "json" if as_json else "table"
+    command = [*unshare("--net"), sys.executable, "-m", "bench", name, str(rounds), style, *only]
     os.chdir(ROOT)
     os.execvpe(command[0], command, env)

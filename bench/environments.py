@@ -1,8 +1,10 @@
 """What the benchmarks ship."""
 
+import shutil
 import sys
 from pathlib import Path
 
+from bench.figures import Figure
 from tools.cache import cached
 from tools.pythons import uv
 from tools.shell import output
@@ -35,6 +37,21 @@ def small_wheel() -> Path:
         output(sys.executable, "-m", "pip", "download", "--no-deps", "--dest", folder, SMALL_PACKAGE)
 
     return next(cached("bench-wheel", SMALL_PACKAGE, download).glob("*.whl"))
+
+
+def copy_base_python(venv: Path, destination: Path) -> None:
+    """For the peers, none of which ships an interpreter."""
+    shutil.copytree((venv / "bin/python").resolve().parent.parent, destination, symlinks=True)
+
+
+def read_through(folder: Path) -> None:
+    """So that nobody pays for its first reading from disk."""
+    output("tar", "--create", "--file", "/dev/zero", "-C", folder, ".")
+
+
+def size_figure(venv: Path) -> Figure:
+    size = size_of(venv) / 1e9
+    return Figure("The venv", size, "GB", "1.5 GB or more", size >= 1.5)
 
 
 def size_of(folder: Path) -> int:

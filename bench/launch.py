@@ -1,21 +1,18 @@
 """Seconds from the command to the first training step on both of two YARN workers."""
 
-import re
 import shutil
-import time
-from collections import defaultdict
-from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 
 from bench import client, floor
-from bench.environments import SCRIPTS, SMALL_PACKAGE, pip, size_of, small_wheel, tensorflow_venv
+from bench.environments import SCRIPTS, SMALL_PACKAGE, pip, read_through, size_figure, small_wheel, tensorflow_venv
 from bench.figures import Figure, median
 from bench.peer import Skein, skein_venv
-from bench.testbed import Testbed, testbed
+from bench.stopwatch import Stopwatch
+from bench.testbed import YarnTestbed
 from tools.cluster import hadoop
-from tools.shell import Failure, output, say
+from tools.shell import output
 
 DOWNLOADS = (hadoop.jars, tensorflow_venv, small_wheel, skein_venv)
 
@@ -44,7 +41,7 @@ SHORT_RUNS_PER_ROUND = 3
 
 def measure(rounds: int) -> list[Figure]:
     venv = tensorflow_venv()
-    with testbed() as bed:
+    with YarnTestbed.running() as bed:
         race = Race(bed, venv)
         with race.skein.driver():
             race.warm_up()
@@ -53,8 +50,7 @@ def measure(rounds: int) -> list[Figure]:
                 race.time_floor()
                 race.time_skein()
                 race.time_muster()
-    size = size_of(venv) / 1e9
-    return [Figure("The venv", size, "GB", "1.5 GB or more", size >= 1.5), *judge(race.seconds)]
+    return [size_figure(venv), *judge(race.watch.seconds)]
 
 
 def judge(seconds: dict[str, list[float]]) -> list[Figure]:
@@ -71,63 +67,49 @@ def judge(seconds: dict[str, list[float]]) -> list[Figure]:
 
 
 class Race:
-    def __init__(self, bed: Testbed, venv: Path) -> None:
+    def __init__(self, bed: YarnTestbed, venv: Path) -> None:
         self._bed, self._venv = bed, venv
         self._script = Path(shutil.copy(SCRIPTS / "first_step.py", bed.work))
         self.skein = Skein(bed, venv, self._script)
-        self.seconds: dict[str, list[float]] = defaultdict(list)
+        self.watch = Stopwatch(bed)
 
     def warm_up(self) -> None:
         """Nobody should pay for the venv's first reading from disk, or for the warming of Hadoop's JVMs."""
         pip(self._venv, "uninstall", SMALL_PACKAGE)
-        output("tar", "--create", "--file", "/dev/zero", "-C", self._venv, ".")
+        read_through(self._venv)
         self._run_directly()
         floor.two_rounds(self._bed)
         with self.skein.python_on_nodes():
             self.skein.run_cold()
-        client.run_on_yarn(self._bed, self._venv, self._script.name)
+        client.run(self._bed, self._venv, self._script.name)
 
     def time_floor(self) -> None:
         for _ in range(SHORT_RUNS_PER_ROUND):
-            self._time(DIRECT, self._run_directly)
-            self._bed.settle()
-            self._record(ROUNDS, floor.two_rounds(self._bed))
+            self.watch.time(DIRECT, self._run_directly)
+            self.watch.get_ready(ROUNDS)
+            self.watch.record(ROUNDS, floor.two_rounds(self._bed))
 
     def time_skein(self) -> None:
         with self.skein.python_on_nodes():
-            self._time(SKEIN_DOCUMENTED, self.skein.run_as_documented)
+            self.watch.time(SKEIN_DOCUMENTED, self.skein.run_as_documented)
         with self.skein.python_on_nodes():
-            self._time(SKEIN_COLD, self.skein.run_cold)
+            self.watch.time(SKEIN_COLD, self.skein.run_cold)
             self.skein.install_on_nodes()
             for _ in range(SHORT_RUNS_PER_ROUND):
-                self._time(SKEIN_WARM, self.skein.run_warm)
+                self.watch.time(SKEIN_WARM, self.skein.run_warm)
 
     def time_muster(self) -> None:
-        run = partial(client.run_on_yarn, self._bed, self._venv, self._script.name)
+        run = partial(client.run, self._bed, self._venv, self._script.name)
         client.forget_everything(self._bed)
-        self._time(COLD, run)
+        self.watch.time(COLD, run)
         for _ in range(SHORT_RUNS_PER_ROUND):
-            self._time(WARM, run)
+            self.watch.time(WARM, run)
             self._script.write_text(f"{self._script.read_text()}# edited\n")
-            self._time(EDITED, run)
+            self.watch.time(EDITED, run)
         pip(self._venv, "install", "--no-index", small_wheel())
-        self._time(INSTALLED, run)
+        self.watch.time(INSTALLED, run)
         pip(self._venv, "uninstall", SMALL_PACKAGE)
 
     def _run_directly(self) -> str:
         with ThreadPoolExecutor() as pool:
             return "".join(pool.map(output, [self._venv / "bin/python"] * 2, [self._script] * 2))
-
-    def _time(self, case: str, run: Callable[[], str]) -> None:
-        """The workers read the clock themselves, so neither the way their logs travel nor the teardown counts."""
-        self._bed.settle()
-        started = time.time()
-        printed = run()
-        steps = [float(moment) for moment in re.findall(r"first step at ([\d.]+)", printed)]
-        if len(steps) != 2:
-            raise Failure(f"{case}: expected a first step from each of two workers, and got:\n{printed}")
-        self._record(case, max(steps) - started)
-
-    def _record(self, case: str, seconds: float) -> None:
-        say(f"{case}: {seconds:.2f} s")
-        self.seconds[case].append(seconds)

@@ -12,7 +12,7 @@ from pathlib import Path
 from bench import client
 from bench.environments import SCRIPTS, size_of, tensorflow_venv
 from bench.figures import Figure, under
-from bench.testbed import Testbed, testbed
+from bench.testbed import Testbed, YarnTestbed
 from tools.cluster import hadoop
 from tools.shell import Failure, output, say
 
@@ -24,7 +24,7 @@ ROLES = {"run": "Client", "coordinator": "Coordinator", "agent": "Agent"}
 
 
 def measure(rounds: int) -> list[Figure]:
-    with testbed() as bed:
+    with YarnTestbed.running() as bed:
         venv = _large_venv(bed.client / "venv")
         shutil.copy(SCRIPTS / "environment_size.py", bed.work)
         runs = [_ship(bed, venv) for _ in range(rounds)]
@@ -49,7 +49,7 @@ def _ship(bed: Testbed, venv: Path) -> dict[str, float]:
     client.forget_everything(bed)
     peaks: dict[str, float] = {}
     with ThreadPoolExecutor() as pool:
-        job = pool.submit(client.run_on_yarn, bed, venv, "environment_size.py")
+        job = pool.submit(client.run, bed, venv, "environment_size.py")
         while not job.done():
             for role, megabytes in _high_water_marks():
                 peaks[role] = max(peaks.get(role, 0), megabytes)

@@ -11,8 +11,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from bench.environments import cached_venv
-from bench.testbed import Testbed, wait_for
+from bench.environments import cached_venv, copy_base_python
+from bench.testbed import YarnTestbed, wait_for
 from tools.shell import Failure, Word, join, output, remove
 
 # Paths on a node.
@@ -27,7 +27,7 @@ def skein_venv() -> Path:
 class Skein:
     """Each `run_` method runs the script on two workers, and returns what they printed."""
 
-    def __init__(self, bed: Testbed, venv: Path, script: Path) -> None:
+    def __init__(self, bed: YarnTestbed, venv: Path, script: Path) -> None:
         self._bed, self._venv, self._script = bed, venv, script
         self._programs = skein_venv() / "bin"
         self._home = bed.client / "skein"
@@ -48,16 +48,15 @@ class Skein:
     @contextmanager
     def python_on_nodes(self) -> Iterator[None]:
         """Lends the nodes the venv's base interpreter. Afterwards they are bare again, and nothing is packed."""
-        base = (self._venv / "bin/python").resolve().parent.parent
-        lent = [node / LENT_PYTHON.lstrip("/") for node in self._bed.nodes]
+        lent = self._bed.on_nodes(LENT_PYTHON)
         for python in lent:
-            shutil.copytree(base, python, symlinks=True)
+            copy_base_python(self._venv, python)
         yield
         remove(*(python.parent for python in lent), *self._home.glob("environment.*"))
 
     def install_on_nodes(self) -> None:
         """Completes a cold run, which may have had both workers on one node."""
-        folders = [node / UNPACKED.lstrip("/") for node in self._bed.nodes]
+        folders = self._bed.on_nodes(UNPACKED)
         unpacked = next(folder for folder in folders if folder.exists())
         for folder in folders:
             if not folder.exists():

@@ -2,7 +2,9 @@
 
 import time
 
-import tensorflow as tf
+print(f"first line at {time.time()}")
+
+import tensorflow as tf  # noqa: E402
 
 weights = tf.Variable(tf.zeros((784, 10)))
 with tf.GradientTape() as tape:

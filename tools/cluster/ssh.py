@@ -76,9 +76,13 @@ Host *
 """
 
 
-def start(folder: Path, daemons: Daemons, hosts: list[str] = HOSTS) -> dict[str, str]:
+def server_programs() -> Path:
     packages.install("iproute2", "openssh-client")
-    server = cached("openssh", " ".join(SERVER_PACKAGES), lambda prefix: conda.create(prefix, *SERVER_PACKAGES))
+    return cached("openssh", " ".join(SERVER_PACKAGES), lambda prefix: conda.create(prefix, *SERVER_PACKAGES))
+
+
+def start(folder: Path, daemons: Daemons, hosts: list[str] = HOSTS) -> dict[str, str]:
+    server = server_programs()
     site, keys = folder / "site", folder / "keys"
     _make_keys(site, keys)
     (site / "sshd_config").write_text(SERVER.format(site=site))
