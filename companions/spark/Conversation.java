@@ -5,6 +5,7 @@ import static muster.spark.Spark.type;
 
 import java.io.BufferedReader;
 import java.io.PrintStream;
+import java.lang.reflect.InvocationTargetException;
 import java.lang.reflect.Proxy;
 import java.util.Arrays;
 import java.util.List;
@@ -42,7 +43,7 @@ final class Conversation {
     try {
       for (String line; (line = input.readLine()) != null; ) submit(line.split("\t"));
     } catch (Exception fault) {
-      say("broken", fault);
+      complain(fault);
     } finally {
       over = true;
       for (Future<?> stage : stages) conclude(stage);
@@ -70,7 +71,7 @@ final class Conversation {
       }
       say("stopped", "");
     } catch (Exception | LinkageError fault) {
-      say("broken", fault);
+      complain(fault);
     }
     return null;
   }
@@ -108,6 +109,10 @@ final class Conversation {
     } catch (TimeoutException | ExecutionException | CancellationException unfinished) {
       stage.cancel(true);
     }
+  }
+
+  private void complain(Throwable fault) {
+    say("broken", fault instanceof InvocationTargetException ? fault.getCause() : fault);
   }
 
   private void say(String key, Object value) {

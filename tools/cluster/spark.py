@@ -13,6 +13,7 @@ from tools.pythons import uv
 from tools.shell import Word, output, require
 
 RELEASE = "pyspark==4.3.0"
+OLDEST_RELEASE = "pyspark==3.5.10"
 CONNECT_RELEASE = "pyspark-client==4.3.0"
 LOOPBACK = "127.0.0.1"
 WORKERS = ("node-1", "node-2")
