@@ -29,6 +29,7 @@ set_source_files_properties(
 set_source_files_properties(src/base/crypto.cpp src/hadoop/digest_seal.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
 muster_companion(kerberos hadoop)
+muster_java_companion(spark engine)
 
 muster_embeds(src/bundle/python/activate.cpp src/bundle/python/sitecustomize.py)
 muster_embeds(src/bundle/python/probe.cpp src/bundle/python/probe.py)

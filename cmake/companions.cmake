@@ -38,5 +38,3 @@ function(muster_java_companion name layer)
     WORKING_DIRECTORY ${companions})
   muster_carry(${name} ${layer} ${companions}/muster-${name})
 endfunction()
-
-cmake_language(DEFER CALL muster_java_companion spark engine)

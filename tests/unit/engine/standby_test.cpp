@@ -66,7 +66,7 @@ TEST(Subnet, HoldsWhatSharesItsBits) {
 // Two workers of one core start out on the hosts a and b.
 class StandbyLedger : public ::testing::Test {
  protected:
-  void open(const std::vector<uint32_t>& sizes) {
+  void open(const std::vector<uint32_t>& sizes, const std::vector<std::string>& addresses = {"fast", "slow"}) {
     Roll roll;
     for (char name = 'a'; const uint32_t size : sizes) {
       Roll::Post& post = *roll.add_posts();
@@ -75,12 +75,13 @@ class StandbyLedger : public ::testing::Test {
     }
     for (const uint32_t host : {0, 1}) roll.add_placement(host);
     ledger.emplace(
-        job_of({{"workers", "2"}}), roll, std::vector<std::string>{"fast", "slow"},
+        job_of({{"workers", "2"}}), roll, addresses,
         Pool::Events{
             .granted = [this](AllocationId id, const std::string& host) { told.push_back(fmt("{} on {}", id, host)); },
             .lost = [this](AllocationId id, const Error& why) { told.push_back(fmt("{} lost: {}", id, why.message)); },
             .waiting = [this](const std::string& reason) { waiting = reason; },
-            .failed = [this](const Error& error) { told.push_back(error.message); }});
+            .failed = [this](const Error& error) { told.push_back(error.message); }},
+        terms);
     request(1);
     request(2);
   }
@@ -101,6 +102,7 @@ class StandbyLedger : public ::testing::Test {
   void request(AllocationId id) { ledger->request(id, room_for(1).resources(), fmt("ticket {}", id)); }
   std::vector<std::string> news() { return std::exchange(told, {}); }
 
+  standby::Terms terms;
   std::optional<Ledger> ledger;
   std::vector<std::string> told;
   std::string waiting;
@@ -118,6 +120,33 @@ TEST_F(StandbyLedger, NothingStartsUntilAllReachOneAddress) {
   EXPECT_EQ(ledger->orders(1).tickets().size(), 1);
   EXPECT_EQ(ledger->orders(1).tickets().at(2), "ticket 2");
   EXPECT_EQ(waiting, "");
+}
+
+TEST_F(StandbyLedger, AnEngineThatCanIsAskedForAnotherStandbyOnlyWhenOneIsNeeded) {
+  terms.recruit = [this](uint32_t number) { told.push_back(fmt("recruit {}", number)); };
+  run_on({1, 1});
+  ledger->write_off(1, {"it ended"});
+  EXPECT_THAT(news(), ElementsAre("2 lost: it ended"));
+
+  request(3);
+  ledger->write_off(1, {"it ended"});
+  EXPECT_THAT(news(), ElementsAre("recruit 2"));
+
+  ToPool recruit = report(2);
+  recruit.set_host("c");
+  ledger->hear(recruit);
+  EXPECT_THAT(news(), ElementsAre("3 on c"));
+}
+
+TEST_F(StandbyLedger, StandbysThatNeverCameAreReplacedAndBringTheAddress) {
+  terms.recruit = [this](uint32_t number) { told.push_back(fmt("recruit {}", number)); };
+  open({1, 1}, {});
+  for (const uint32_t number : {0, 1}) ledger->write_off(number, {"it ended"});
+  EXPECT_THAT(news(), ElementsAre("recruit 2", "recruit 3"));
+
+  for (const uint32_t number : {2, 3}) ledger->hear(report(number, {"late"}));
+  EXPECT_THAT(news(), ElementsAre("1 on ", "2 on "));
+  EXPECT_EQ(ledger->orders(3).address(), "late");
 }
 
 TEST_F(StandbyLedger, HostsWithNoAddressInCommonFailOnceAllIsTried) {
