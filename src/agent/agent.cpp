@@ -57,8 +57,9 @@ class Agent {
       slot_ = message.welcome().slot();
       gang_.emplace(job_);
       saved_before_ = message.welcome().saved_before();
-      const bool is_shared = job_.staging().has_folder() && SharedDisks(job_, false).holds(job_.staging().folder());
-      staging_ = is_shared ? open_staging(job_.staging()) : open_staging(job_.staging(), coordinator_, tls_);
+      const bool in_reach = job_.staging().has_folder() &&
+                            (arrival_.beside_staging || SharedDisks(job_, false).holds(job_.staging().folder()));
+      staging_ = in_reach ? open_staging(job_.staging()) : open_staging(job_.staging(), coordinator_, tls_);
       if (job_.layout() == Job::IN_PLACE) prepare({});
     } else if (message.has_shipment()) {
       pending_.update(message.shipment());

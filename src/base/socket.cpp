@@ -90,6 +90,9 @@ Failure Socket::broken(std::string_view action) const {
 Result<> Socket::start_tls(ssl_ctx_st* context) {
   tls_ = {SSL_new(context), SSL_free};
   SSL_set_fd(tls_.get(), fd_.get());
+  // Otherwise each record of 16 KB takes two reads.
+  SSL_set_read_ahead(tls_.get(), 1);
+  SSL_set_default_read_buffer_len(tls_.get(), 256 * kibibyte);
   SSL_set1_host(tls_.get(), peer_.host.c_str());
   if (is_name(peer_.host)) SSL_set_tlsext_host_name(tls_.get(), peer_.host.c_str());
   errno = 0;

@@ -57,6 +57,18 @@ std::optional<struct stat> status_of(const std::string& path) {
   return ::lstat(path.c_str(), &status) == 0 ? std::optional(status) : std::nullopt;
 }
 
+std::optional<struct stat> NearbyStatus::of(const std::string& path) {
+  const std::string_view folder = std::string_view(path).substr(0, path.rfind('/') + 1);
+  if (!opened_ || folder != folder_) {
+    folder_ = folder;
+    opened_ = Fd(::open(folder_.c_str(), O_PATH | O_CLOEXEC));
+  }
+  if (!opened_) return status_of(path);
+  struct stat status{};
+  if (::fstatat(opened_.get(), path.c_str() + folder.size(), &status, AT_SYMLINK_NOFOLLOW) != 0) return std::nullopt;
+  return status;
+}
+
 bool is_link_to(const std::string& target, const std::string& path) {
   std::error_code error;
   return std::filesystem::read_symlink(path, error).native() == target && !error;

@@ -42,6 +42,18 @@ Result<uint64_t> make_relocated(const stored::Entry& entry, const Relocation& re
                                 const std::string& path, mode_t mode);
 
 std::optional<struct stat> status_of(const std::string& path);
+
+// `status_of` for paths that mostly share a folder with the last. Walking a deep path takes longer than all the rest.
+class NearbyStatus {
+ public:
+  // `path` is absolute.
+  std::optional<struct stat> of(const std::string& path);
+
+ private:
+  std::string folder_;
+  Fd opened_;
+};
+
 bool is_link_to(const std::string& target, const std::string& path);
 
 // Reads the file, to see if it has the entry's size and chunks.

@@ -48,8 +48,7 @@ class ContentPaths {
 };
 
 // The change time says nothing here, because each new hard link moves it.
-bool looks_like(const Entry& entry, uint64_t size, const std::string& path) {
-  const auto status = status_of(path);
+bool looks_like(const Entry& entry, uint64_t size, const std::optional<struct stat>& status) {
   if (!status || !S_ISREG(status->st_mode)) return false;
   const FileStat found = file_stat_of(*status);
   // Some disks keep whole seconds only.
@@ -58,8 +57,9 @@ bool looks_like(const Entry& entry, uint64_t size, const std::string& path) {
   return found.size == size && found.mode == read_only_mode(entry) && same_time;
 }
 
-bool is_whole(const Entry& entry, const std::string& path, const stored::TreeRecord& record) {
-  return looks_like(entry, entry.size(), path) && (record.boot() == boot_id() || has_contents_of(entry, path));
+bool is_whole(const Entry& entry, const std::string& path, const stored::TreeRecord& record, NearbyStatus& status) {
+  return looks_like(entry, entry.size(), status.of(path)) &&
+         (record.boot() == boot_id() || has_contents_of(entry, path));
 }
 
 // Python replaces stale bytecode, such as that of a relocated module, with a writable file. Putting ours back would
@@ -70,19 +70,21 @@ bool is_rewritten_bytecode(const Entry& entry, const std::string& path) {
   return status && S_ISREG(status->st_mode) && (status->st_mode & 0600) == 0600;
 }
 
-Result<> for_each_place(const std::vector<size_t>& places, const std::function<Result<>(size_t)>& work) {
+Result<> for_each_place(const std::vector<size_t>& places, const std::function<Result<>(size_t, NearbyStatus&)>& work) {
   const auto runs = places | std::views::chunk(run_length);
   return parallel_for(runs.size(), chunk_threads(), [&](size_t run, unsigned) -> Result<> {
-    for (const size_t place : runs[run]) TRY(work(place));
+    NearbyStatus status;
+    for (const size_t place : runs[run]) TRY(work(place, status));
     return {};
   });
 }
 
 // `places` are in rising order, and so is the result.
-std::vector<size_t> those_failing(std::vector<size_t> places, const std::function<bool(size_t)>& passes) {
+std::vector<size_t> those_failing(std::vector<size_t> places,
+                                  const std::function<bool(size_t, NearbyStatus&)>& passes) {
   std::vector<uint8_t> passed(places.empty() ? 0 : places.back() + 1);
-  std::ignore = for_each_place(places, [&](size_t place) {
-    passed[place] = passes(place) ? 1 : 0;
+  std::ignore = for_each_place(places, [&](size_t place, NearbyStatus& status) {
+    passed[place] = passes(place, status) ? 1 : 0;
     return Result<>();
   });
   std::erase_if(places, [&](size_t place) { return passed[place] != 0; });
@@ -135,7 +137,8 @@ Result<> TreeBuilder::start_empty() {
     if (entry.kind() == Entry::FOLDER) by_depth[std::ranges::count(entry.path(), '/')].push_back(place);
   }
   for (const auto& places : by_depth | std::views::values) {
-    TRY(for_each_place(places, [&](size_t place) { return make_folder(manifest_[place], path_of(place)); }));
+    TRY(for_each_place(places,
+                       [&](size_t place, NearbyStatus&) { return make_folder(manifest_[place], path_of(place)); }));
   }
   return {};
 }
@@ -159,18 +162,19 @@ bool TreeBuilder::is_derived_whole(size_t place) const {
   if (entry.kind() == Entry::LINK) return is_link_to(link_target(entry, relocation_), path_of(place));
   const auto size = record_.relocated_sizes().find(place);
   return record_.boot() == boot_id() && record_.root() == relocation_.root && size != record_.relocated_sizes().end() &&
-         looks_like(entry, size->second, path_of(place));
+         looks_like(entry, size->second, status_of(path_of(place)));
 }
 
 Result<bool> TreeBuilder::check() {
   const bool folders_whole = TRY(check_folders());
   const ContentPaths contents(folder_);
-  missing_files_ = those_failing(missing_files_, [&](size_t place) {
+  missing_files_ = those_failing(missing_files_, [&](size_t place, NearbyStatus& status) {
     const std::string path = contents.of(manifest_, place);
-    return is_whole(manifest_[place], path, record_) ||
+    return is_whole(manifest_[place], path, record_, status) ||
            (record_.boot() == boot_id() && is_rewritten_bytecode(manifest_[place], path));
   });
-  missing_derived_ = those_failing(missing_derived_, [&](size_t place) { return is_derived_whole(place); });
+  missing_derived_ =
+      those_failing(missing_derived_, [&](size_t place, NearbyStatus&) { return is_derived_whole(place); });
   for (const size_t place : missing_files_) TRY(remove_tree(contents.of(manifest_, place)));
   for (const size_t place : missing_derived_) TRY(remove_tree(path_of(place)));
   return folders_whole && missing_files_.empty() && missing_derived_.empty() && record_.boot() == boot_id();
@@ -184,12 +188,12 @@ void TreeBuilder::borrow_from(const RecordedTree& other, const Path& other_folde
   }
   const ContentPaths ours(folder_);
   const ContentPaths theirs(other_folder);
-  missing_files_ = those_failing(missing_files_, [&](size_t place) {
+  missing_files_ = those_failing(missing_files_, [&](size_t place, NearbyStatus& status) {
     const auto found = offered.find(&manifest_[place]);
     if (found == offered.end()) return false;
     const std::string path = ours.of(manifest_, place);
     if (::link(theirs.of(other.manifest, found->second).c_str(), path.c_str()) != 0) return false;
-    if (is_whole(manifest_[place], path, other.record)) return true;
+    if (is_whole(manifest_[place], path, other.record, status)) return true;
     ::unlink(path.c_str());
     return false;
   });

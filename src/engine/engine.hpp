@@ -101,6 +101,7 @@ struct Arrival {
   Path cache;    // A lasting folder that the engine keeps for the user on this node, if it has one.
   std::vector<std::string> private_variables;  // Ours, which tasks must not inherit.
   std::string coordinator_host;                // If this node reaches it by another name than the pool announced.
+  bool beside_staging = false;                 // Staging's folder is on this node, and open to this account.
   // The engine sends SIGTERM to every process some time before it kills them. An agent then ends when its input does.
   bool sigterm_warns = false;
   uint32_t earlier_runs = 0;    // How often the engine has started this job's coordinator before.

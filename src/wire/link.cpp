@@ -1,6 +1,8 @@
 // Beast takes long to compile, so all of its asynchronous use is in this one file.
 #include "wire/link.hpp"
 
+#include <netinet/tcp.h>
+
 #include <boost/asio/co_spawn.hpp>
 #include <boost/asio/detached.hpp>
 #include <boost/asio/ip/tcp.hpp>
@@ -184,6 +186,9 @@ asio::awaitable<void> greet(std::shared_ptr<Server> server, Tcp::socket socket) 
   }
   if (!server->threads) server->threads.emplace(answering_threads);
   auto response = co_await asio::co_spawn(*server->threads, answer(&server->service, &parser.get()), use_awaitable);
+  // Otherwise each TLS record is a packet, and wakes the reader. The close that follows sends the rest.
+  const int on = 1;
+  ::setsockopt(connection->tcp().socket().native_handle(), IPPROTO_TCP, TCP_CORK, &on, sizeof on);
   co_await http::async_write(connection->stream.next_layer(), response, use_awaitable);
 }
 

@@ -99,6 +99,7 @@ class SshLauncher final : public Launcher {
     const auto invited = on_each(hosts, [&](size_t index) {
       standby::Invitation invitation = opening.invitation();
       invitation.set_number(index);
+      invitation.set_beside_staging(index == 0);
       return start(*hosts[index], "standby", invitation).transform([](const auto&) {});
     });
     // On SIGTERM it records an ending, without which staging would keep the upload for ever.

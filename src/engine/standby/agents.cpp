@@ -9,8 +9,11 @@
 
 namespace muster::standby {
 
-Agents::Agents(Loop& loop, std::string engine, Loop::Callback changed)
-    : engine_(std::move(engine)), changed_(std::move(changed)), reaper_(loop.on_signal(SIGCHLD, [this] { reap(); })) {
+Agents::Agents(Loop& loop, std::string engine, bool beside_staging, Loop::Callback changed)
+    : engine_(std::move(engine)),
+      beside_staging_(beside_staging),
+      changed_(std::move(changed)),
+      reaper_(loop.on_signal(SIGCHLD, [this] { reap(); })) {
   adopt_orphans();
 }
 
@@ -47,6 +50,7 @@ Result<> Agents::start(AllocationId id, const std::string& ticket, const std::st
   Handoff handoff;
   handoff.set_ticket(ticket);
   handoff.set_coordinator_host(coordinator_host);
+  handoff.set_beside_staging(beside_staging_);
   running_[id] = TRY(Child::start({"agent", engine_}, handoff.SerializeAsString(), {.parent_death_signal = SIGTERM}));
   return {};
 }

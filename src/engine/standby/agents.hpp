@@ -11,7 +11,7 @@ namespace muster::standby {
 // A standby's agents. It reaps all children of this process, and ends them when it is destroyed.
 class Agents {
  public:
-  Agents(Loop& loop, std::string engine, Loop::Callback changed);
+  Agents(Loop& loop, std::string engine, bool beside_staging, Loop::Callback changed);
   ~Agents();
 
   // Starts each ticket's agent once, and ends those that have no ticket.
@@ -24,6 +24,7 @@ class Agents {
   void reap();
 
   std::string engine_;
+  bool beside_staging_;
   Loop::Callback changed_;
   std::map<AllocationId, Child> running_;
   std::map<AllocationId, Error> ended_;

@@ -43,6 +43,7 @@ Result<Arrival> arrive() {
   if (!handoff.ParseFromString(arrival.ticket)) return fail("the ticket is damaged");
   arrival.ticket = handoff.ticket();
   arrival.coordinator_host = handoff.coordinator_host();
+  arrival.beside_staging = handoff.beside_staging();
   return arrival;
 }
 

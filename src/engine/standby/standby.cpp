@@ -29,7 +29,8 @@ struct Try {
 class Standby {
  public:
   Standby(const Invitation& invitation, std::string_view engine)
-      : invitation_(invitation), agents_(loop_, std::string(engine), [this] { report(); }) {}
+      : invitation_(invitation),
+        agents_(loop_, std::string(engine), invitation.beside_staging(), [this] { report(); }) {}
 
   Result<> run(const std::function<void()>& linked) {
     TRY(find_pool());
