@@ -18,18 +18,21 @@ muster_layer(engine staging)
 muster_layer(coordinator engine)
 muster_layer(agent coordinator)
 muster_layer(client coordinator)
-muster_layer(cli client agent)
+muster_layer(infer client)
+muster_layer(cli infer agent)
 
 # Beast, Asio and toml++ make these slow to compile, which an edit to a neighbour should not pay for.
 set_source_files_properties(
   src/base/http.cpp src/base/loop.cpp src/engine/bootstrap/server.cpp src/engine/mesos/record_stream.cpp
-  src/job/settings_file.cpp src/wire/link.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+  src/infer/serve/http_server.cpp src/job/settings_file.cpp src/wire/link.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
 # These must be the first to include OpenSSL.
 set_source_files_properties(src/base/crypto.cpp src/hadoop/digest_seal.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
 muster_companion(kerberos hadoop)
 muster_java_companion(spark engine)
+muster_companion(model infer)
+target_include_directories(infer INTERFACE companions)
 
 muster_embeds(src/bundle/python/activate.cpp src/bundle/python/sitecustomize.py)
 muster_embeds(src/bundle/python/probe.cpp src/bundle/python/probe.py)

@@ -6,6 +6,7 @@
 #include <thread>
 
 #include "agent/guard.hpp"
+#include "agent/mailbox.hpp"
 #include "agent/network.hpp"
 #include "agent/pending_packs.hpp"
 #include "agent/task_group.hpp"
@@ -52,7 +53,14 @@ class Agent {
   }
 
   void receive(const ToAgent& message) {
-    if (message.has_welcome() && !gang_) {
+    if (message.has_mail()) {
+      if (const auto box = mailboxes_.find(message.mail().task()); box != mailboxes_.end()) {
+        box->second.deliver(message.mail().body());
+      }
+    } else if (message.has_welcome() && gang_) {
+      for (auto& [task, box] : mailboxes_) box.announce();
+    } else if (message.has_welcome()) {
+      attention_ = message.welcome().attention();
       job_ = message.welcome().job();
       slot_ = message.welcome().slot();
       gang_.emplace(job_);
@@ -73,11 +81,12 @@ class Agent {
   void reconcile() {
     if (report_.attempt() != orders_.attempt()) {
       tasks_.reset();
+      mailboxes_.clear();
       report_.Clear();
       report_.set_attempt(orders_.attempt());
     }
     const Orders::Goal goal = orders_.goal();
-    if (goal == Orders::PREPARE && report_.stage() == Report::PREPARING && workspace_) check(get_ready());
+    if (goal <= Orders::RUN && report_.stage() == Report::PREPARING && workspace_) check(get_ready());
     if (goal == Orders::RUN && report_.stage() == Report::READY) start_tasks();
     if (goal == Orders::STOP && tasks_) tasks_->ask_to_stop();
     if (goal == Orders::KILL && tasks_) tasks_->kill();
@@ -125,12 +134,20 @@ class Agent {
                                                     reconcile();
                                                   }});
     const Attempt attempt{job_, *gang_, orders_.attempt(), orders_.wiring(),
-                          interface_of(orders_.wiring().hosts(slot_))};
+                          orders_.has_wiring() ? interface_of(orders_.wiring().hosts(slot_)) : ""};
     for (const uint32_t task : gang_->slots[slot_].tasks) {
       Command command = workspace_->command;
       command.variables = task_variables(attempt, task, *std::move(command.variables));
+      const auto input = attention_ == UNATTENDED ? Fd() : open_mailbox(task);
+      if (!check(input)) return;
+      command.input = input->get();
       tasks_->start(task, std::move(command), engine_.enforces_memory ? 0 : gang_->tasks[task].resources.memory());
     }
+  }
+
+  Result<Fd> open_mailbox(uint32_t task) {
+    const auto send = [this](Mail mail) { uplink_.mail(std::move(mail)); };
+    return mailboxes_.try_emplace(task, loop_, task, send).first->second.open();
   }
 
   void keep(const Log& log) {
@@ -161,6 +178,7 @@ class Agent {
 
   Job job_;
   uint32_t slot_ = 0;
+  Attention attention_ = UNATTENDED;
   BundleRef saved_before_;
   std::optional<Gang> gang_;
   std::unique_ptr<Store> staging_;
@@ -173,6 +191,7 @@ class Agent {
   Report report_;
   std::vector<ReservedPort> ports_;
   std::optional<TaskGroup> tasks_;
+  std::map<uint32_t, Mailbox> mailboxes_;
   std::jthread fetcher_;
   std::jthread saver_;
 };

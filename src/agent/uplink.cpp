@@ -76,6 +76,12 @@ void Uplink::report(const Report& report) {
   feed();
 }
 
+void Uplink::mail(Mail mail) {
+  ToCoordinator message;
+  *message.mutable_mail() = std::move(mail);
+  if (log_sent_) link_->send(message.SerializeAsString());
+}
+
 void Uplink::feed() {
   if (!log_sent_ || !link_->is_drained()) return;
   auto stretch = spool_.read(*log_sent_).value_or(LogStretch{});

@@ -21,6 +21,7 @@ class Uplink {
 
   Result<> log(const Log& log);
   void report(const Report& report);
+  void mail(Mail mail);  // Dropped while there is no link.
 
  private:
   void start_lease();

@@ -10,8 +10,10 @@
 #include "agent/examination.hpp"
 #include "base/environment.hpp"
 #include "base/text.hpp"
+#include "cli/model_run.hpp"
 #include "cli/terminal.hpp"
 #include "coordinator/coordinator.hpp"
+#include "infer/worker.hpp"
 #include "staging/job_files.hpp"
 
 namespace muster {
@@ -19,7 +21,6 @@ namespace {
 
 using enum Option::Kind;
 
-constexpr int wrong_usage = 2;
 constexpr Option json_option{"json", flag, "", "Print JSON, and nothing else, on standard output"};
 
 std::vector<Option> run_options() {
@@ -47,6 +48,17 @@ std::vector<Verb> all_verbs() {
   return {
       {"run", "(SCRIPT.py | -m MODULE | COMMAND) [ARGS]", "Run a job, and bring its results home", run_options(),
        passes_through, perform_run},
+      {"map", "MODEL INPUT...", "Run a model over images, arrays or tables",
+       model_options({{"output", value, "FILE", "Where the results go: a .csv, .jsonl or .npy file", "-o"}}),
+       any_number, perform_map},
+      {"serve", "MODEL", "Run a model behind TensorFlow Serving's REST API",
+       model_options({{"listen", value, "[HOST:]PORT", "Where to listen (default: 127.0.0.1:8501); 0 is any free port"},
+                      {"name", value, "NAME", "The model's name in URLs (default: its folder's)"},
+                      {"token-file", value, "FILE", "Callers must send this token; needed beyond loopback"},
+                      {"max-waiting", value, "N", "Requests that may wait, before others get 503 (default: 1024)"}}),
+       1, perform_serve},
+      {"servers", "[SCRIPT.py [ARGS]]", "Raise bare TensorFlow servers, for a script that runs here",
+       worker_options({{"ps", value, "N", "Parameter servers"}}), passes_through, perform_servers},
       {"ps",
        "",
        "List the jobs",
@@ -84,7 +96,8 @@ std::vector<Verb> all_verbs() {
        place_options({"--workers", "--load-module", "--mount", "--start-timeout", "--ship"}, {json_option}), 0,
        perform_doctor},
       {"cache", "[trim]", "Show what is stored, or trim what has gone unused for 14 days",
-       place_options({}, {{"all", flag, "", "With trim: all that no running job needs"}, json_option}), 1, perform_cache},
+       place_options({}, {{"all", flag, "", "With trim: all that no running job needs"}, json_option}), 1,
+       perform_cache},
   };
 }
 
@@ -111,6 +124,8 @@ Result<int> dispatch(std::span<const std::string> words) {
   if (words.size() == 2 && (name == "agent" || name == "coordinator")) return serve(words);
   if (words.size() == 3 && name == "engine") return serve(words);
   if (name == "examine" && variable("MUSTER_JOB")) return examine(words);
+  if (name == "model-worker" && words.size() > 1 && variable("MUSTER_JOB"))
+    return infer::become_worker(words.subspan(1));
   if (name == "help" && words.size() == 2) return dispatch(std::vector<std::string>{words[1], "--help"});
   const auto verbs = all_verbs();
   if (name == "--version" || name == "help" || name == "--help" || name == "-h") {
@@ -147,9 +162,7 @@ int run_command_line(std::span<const std::string> words) try {
   // Other sources of host names are modules of the node's own glibc, which would crash a static binary.
   ::__nss_configure_lookup("hosts", "files dns");
   const auto code = dispatch(words);
-  if (code) return *code;
-  complain(code.error());
-  return code.error().kind == Error::Kind::usage ? wrong_usage : exit_code::own_fault;
+  return code ? *code : report_error(code.error());
 } catch (const std::exception& fault) {
   complain({fault.what()});
   return exit_code::own_fault;

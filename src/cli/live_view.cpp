@@ -13,6 +13,7 @@ namespace muster {
 namespace {
 
 constexpr Duration notable_wait = std::chrono::seconds(1);
+constexpr Duration work_period = std::chrono::seconds(10);
 constexpr uint64_t notable_upload = mebibyte;
 constexpr size_t most_bars = 8;
 constexpr size_t bar_width = 30;
@@ -71,6 +72,16 @@ void LiveView::note(std::string_view text) {
   draw_footer();
 }
 
+void LiveView::show_work(std::string line) {
+  work_ = std::move(line);
+  if (!interactive_ && !work_.empty() && steady_time() > work_mentioned_ + work_period) {
+    work_mentioned_ = steady_time();
+    say(work_);
+  }
+  erase_footer();
+  draw_footer();
+}
+
 std::string LiveView::prefix(uint32_t task) const {
   return options_.only_task || task >= gang_.tasks.size() ? "" : gang_.tasks[task].name() + " | ";
 }
@@ -116,6 +127,7 @@ void LiveView::draw_footer() {
     for (const auto& [task, text] : unfinished_ | std::views::take(most_bars)) draw(prefix(task) + text);
     if (upload_.done < upload_.total) draw(upload_bar(upload_));
     if (!wait_.empty()) draw(wait_);
+    if (!work_.empty()) draw(work_);
   }
   flush();
 }

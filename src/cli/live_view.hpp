@@ -24,6 +24,7 @@ class LiveView {
   void show(const Status& status);
   void show(Upload::Progress progress);
   void note(std::string_view text);
+  void show_work(std::string line);  // How far the client's own work has come; empty once it is over.
 
   // Nobody reads the output any more.
   bool is_closed() const { return closed_; }
@@ -45,6 +46,8 @@ class LiveView {
   std::string wait_;
   Loop::Watch wait_timer_;
   Upload::Progress upload_;
+  std::string work_;
+  Duration work_mentioned_ = steady_time();
   std::map<uint32_t, std::string> unfinished_;
   size_t footer_lines_ = 0;
 

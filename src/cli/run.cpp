@@ -13,12 +13,6 @@
 namespace muster {
 namespace {
 
-// As under `nohup`.
-bool is_ignored(int signal) {
-  struct sigaction action{};
-  return ::sigaction(signal, nullptr, &action) == 0 && action.sa_handler == SIG_IGN;
-}
-
 // Submits a job and stays with it until it ends, or until it no longer needs a client that is to leave.
 class Attendance {
  public:

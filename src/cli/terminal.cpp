@@ -2,9 +2,11 @@
 
 #include <unistd.h>
 
+#include <csignal>
 #include <ranges>
 
 #include "base/files.hpp"
+#include "staging/job_files.hpp"
 
 namespace muster {
 namespace {
@@ -29,6 +31,16 @@ void complain(const Error& error) { report(error.message, {}, error.hint); }
 
 void complain(std::string_view context, const Cause& cause) {
   report(fmt("{}: {}", context, cause.message()), cause.excerpt(), cause.hint());
+}
+
+int report_error(const Error& error) {
+  complain(error);
+  return error.kind == Error::Kind::usage ? wrong_usage : exit_code::own_fault;
+}
+
+bool is_ignored(int signal) {
+  struct sigaction action{};
+  return ::sigaction(signal, nullptr, &action) == 0 && action.sa_handler == SIG_IGN;
 }
 
 std::string tabulate(const std::vector<std::vector<std::string>>& rows) {

@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include "base/own_binary.hpp"
 #include "base/real_path.hpp"
 #include "base/text.hpp"
 #include "client/hdfs_paths.hpp"
@@ -83,6 +84,18 @@ std::vector<Placement> take_links(const Draft& draft, std::vector<LeftOut>& left
   return links;
 }
 
+// Has the engine check the job, and settles what depends on its answer.
+Result<> meet_engine(const Settings& settings, Draft& draft) {
+  Job& job = draft.job;
+  Launcher::Plan plan = TRY(draft.launcher->prepare(job));
+  TRY(settle_hdfs_paths(job, *draft.launcher, plan));
+  TRY(settle_foreign_pythons(settings, job));
+  draft.request = std::move(plan.request);
+  draft.notes.append_range(plan.warnings);
+  draft.shared = SharedDisks(job, plan.shares_network_disks && !settings.is_on("ship"));
+  return job.layout() == Job::SHIPPED ? share_python(draft) : Result<>();
+}
+
 }  // namespace
 
 Result<Snapshot> snapshot_code(const Draft& draft, const std::vector<std::string>& required,
@@ -111,15 +124,28 @@ Result<Draft> draft_job(const Settings& flags, std::vector<std::string> words) {
   Job& job = draft.job;
   draft.required = TRY(set_program(program, settings, job, draft.notes));
   TRY(choose_output_folder(job));
-  Launcher::Plan plan = TRY(draft.launcher->prepare(job));
-  TRY(settle_hdfs_paths(job, *draft.launcher, plan));
-  TRY(settle_foreign_pythons(settings, job));
-  draft.request = std::move(plan.request);
-  draft.notes.append_range(plan.warnings);
-  draft.shared = SharedDisks(job, plan.shares_network_disks && !settings.is_on("ship"));
-  if (job.layout() == Job::SHIPPED) TRY(share_python(draft));
+  TRY(meet_engine(settings, draft));
   if (job.layout() != Job::IN_PLACE) draft.code = TRY(snapshot_code(draft, draft.required, draft.links));
   if (job.layout() == Job::SHIPPED) note_left_out(draft);
+  return draft;
+}
+
+Result<Draft> draft_own_job(const Settings& flags, const std::function<Result<>(const Settings&, Job&)>& adjust) {
+  const Settings settings = TRY(gather_settings(flags, {}));
+  Draft draft;
+  TRY(compose(settings, draft));
+  Job& job = draft.job;
+  // The agent starts it, so this is Muster's own binary on the node.
+  TRY(set_program({.words = {own_binary}, .is_python = true}, settings, job, draft.notes));
+  job.set_needs_interpreter(false);
+  // The settings files may give these for the user's own jobs.
+  job.clear_files();
+  job.clear_mounts();
+  job.clear_output_folder();
+  job.set_max_restarts(0);
+  if (job.layout() == Job::FROZEN) job.set_layout(Job::IN_PLACE);
+  TRY(adjust(settings, job));
+  TRY(meet_engine(settings, draft));
   return draft;
 }
 

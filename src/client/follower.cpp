@@ -117,10 +117,11 @@ Result<> Follower::connect(const Address& coordinator, const std::function<bool(
   link_ = **std::move(dialled);
   link_->start({.received = [this](const std::string& bytes) { receive(bytes); },
                 .drained = [] {},
-                .closed = [this] { link_.reset(); }});
+                .closed = [this] { lose_link(); }});
   ToCoordinator hello;
   hello.mutable_client_hello()->set_wants_log(handlers_.logged != nullptr);
   hello.mutable_client_hello()->set_log_offset(log_offset_);
+  hello.mutable_client_hello()->set_attends(handlers_.mailed != nullptr);
   for (const ToCoordinator* message : {&shipment_, &last_wish_, &hello}) tell(*message);
   return {};
 }
@@ -158,8 +159,19 @@ void Follower::receive(const std::string& bytes) {
   ToClient message;
   if (!message.ParseFromString(bytes)) return;
   if (message.has_log()) return take_log(message.log());
+  if (message.has_mail()) return handlers_.mailed(message.mail());
   if (!first_log_size_) first_log_size_ = message.log_size();
   update(message.status());
+}
+
+void Follower::lose_link() {
+  link_.reset();
+  Mail mail;
+  mail.set_kind(Mail::CLOSED);
+  for (int task = 0; handlers_.mailed && task < status_.tasks_size(); ++task) {
+    mail.set_task(task);
+    handlers_.mailed(mail);
+  }
 }
 
 void Follower::update(Status status) {
@@ -188,7 +200,14 @@ void Follower::pass_on(const Shipment& shipment) {
   tell(shipment_);
 }
 
-void Follower::stop(bool at_once) {
+void Follower::mail(Mail mail) {
+  ToCoordinator message;
+  *message.mutable_mail() = std::move(mail);
+  tell(message);
+}
+
+void Follower::stop(bool at_once, bool satisfied) {
+  last_wish_.mutable_stop()->set_satisfied(satisfied);
   last_wish_.mutable_stop()->set_at_once(at_once);
   tell(last_wish_);
 }

@@ -15,6 +15,7 @@ class Follower {
   struct Handlers {
     std::function<void(const Status&)> changed;
     std::function<void(std::string_view frames)> logged;  // Without it, the log is not fetched.
+    std::function<void(const Mail&)> mailed;              // With it, this client attends the job.
   };
 
   // `launcher` may be one that has already met the cluster.
@@ -28,7 +29,8 @@ class Follower {
   Result<> catch_up();
 
   void pass_on(const Shipment& shipment);
-  void stop(bool at_once);
+  void mail(Mail mail);  // Dropped while there is no link.
+  void stop(bool at_once, bool satisfied = false);
   void abandon(const Error& reason);
 
   const Record& record() const { return record_; }
@@ -45,6 +47,7 @@ class Follower {
   Result<> end_as(Status::Phase phase, const Cause& cause, bool cancel);
   Result<> end_as_asked();
   void receive(const std::string& bytes);
+  void lose_link();
   void tell(const ToCoordinator& message);
   void update(Status status);
   void take_log(const LogStretch& stretch);

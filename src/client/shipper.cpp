@@ -69,6 +69,7 @@ Result<std::vector<Part>> list_parts(const Draft& draft, const ShippingNews& new
   std::vector<std::string> required;
   for (const auto& [architecture, interpreter] : TRY(travelling_pythons(draft, news))) {
     PythonEnvironment python = TRY(describe_environment(interpreter, draft.job.folder()));
+    if (draft.narrow) TRY(draft.narrow(python));
     std::ranges::for_each(python.warnings, news.noted);
     required.append_range(python.required);
     const auto place = [&](auto& home) {

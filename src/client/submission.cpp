@@ -42,6 +42,7 @@ Result<Record> Submission::submit() {
   Ticket ticket;
   ticket.set_key(random_bytes(job_key_size));
   *ticket.mutable_job() = draft_.job;
+  ticket.set_attention(draft_.attention);
   TRY(save_key(draft_.job.id(), ticket.key()));
   Record record = record_of(draft_);
   record.set_handle(TRY(draft_.launcher->submit(draft_.job, ticket.SerializeAsString(), *staging_)));
@@ -73,8 +74,8 @@ void Submission::upload(const std::stop_token& stop) {
   }
 }
 
-void Submission::stop(bool at_once) {
-  follower_->stop(at_once);
+void Submission::stop(bool at_once, bool satisfied) {
+  follower_->stop(at_once, satisfied);
   uploader_.request_stop();
 }
 

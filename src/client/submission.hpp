@@ -23,7 +23,7 @@ class Submission {
   // After a good `start`. A failed upload ends the job, and shows in its status.
   Follower& follower() { return *follower_; }
   bool needs_client() const { return uploading_; }
-  void stop(bool at_once);
+  void stop(bool at_once, bool satisfied = false);
 
  private:
   void upload(const std::stop_token& stop);

@@ -8,6 +8,7 @@
 #include "base/parallel.hpp"
 #include "coordinator/archivist.hpp"
 #include "coordinator/supervisor.hpp"
+#include "coordinator/switchboard.hpp"
 #include "coordinator/viewer.hpp"
 #include "staging/hdfs_files.hpp"
 #include "staging/served_store.hpp"
@@ -49,6 +50,7 @@ class Coordinator {
       handle(arrival.sigterm_warns ? Event(event::Evicted{pool_->notice()}) : event::StopAsked{.at_once = true});
     });
     address_ = {TRY(pool_->open(listener.port, pool_events())), listener.port};
+    if (ticket_.attention() != UNATTENDED) switchboard_.await_client();
     handle(event::Tick{});
     {
       const std::jthread clerk([this](const std::stop_token& stop) { tend_staging(stop); });
@@ -63,7 +65,7 @@ class Coordinator {
 
   Result<> resume(uint32_t earlier_runs) {
     const Status before = TRY(recall(files_, earlier_runs, spool_));
-    supervisor_ = Supervisor(job(), steady_time(), before);
+    supervisor_ = Supervisor(job(), steady_time(), before, ticket_.attention());
     note(fmt("the cluster has started the job again, as attempt {}", supervisor_.orders().attempt()));
     return {};
   }
@@ -123,6 +125,7 @@ class Coordinator {
     if (!recorded) note(fmt("the log is not kept: {}", recorded.error().message));
     if (supervisor_.is_interrupted()) {
       // Only the engine knows whether this is the end, so clients go back to asking it.
+      for (const Peer& peer : peers_) switchboard_.unplug(*peer.link);
       peers_.clear();
       TRY(files_.put_interruption(status));
       return pool_->close(Pool::Ending::interrupted, status.cause().message());
@@ -213,6 +216,7 @@ class Coordinator {
   void dismiss(Peer& peer) {
     const auto agent = peer.agent;
     const bool uploads = peer.uploads;
+    switchboard_.unplug(*peer.link);
     peers_.remove_if([&](const Peer& other) { return &other == &peer; });
     if (agent) handle(event::Parted{*agent});
     if (uploads) handle(event::UploaderLeft{});
@@ -221,10 +225,11 @@ class Coordinator {
   void receive(Peer& peer, const std::string& bytes) {
     ToCoordinator message;
     if (!message.ParseFromString(bytes)) return dismiss(peer);
+    if (message.has_mail()) return switchboard_.pass(*peer.link, std::move(*message.mutable_mail()));
     if (message.has_agent_hello()) return welcome(peer, message.agent_hello());
     if (message.has_report() && peer.agent) return handle(event::Reported{*peer.agent, message.report()});
     if (message.has_log() && peer.agent) return take_log(*peer.agent, message.log());
-    if (message.has_stop()) return handle(event::StopAsked{message.stop().at_once()});
+    if (message.has_stop()) return handle(event::StopAsked{message.stop().at_once(), message.stop().satisfied()});
     if (message.has_abandon()) return handle(event::Fault{message.abandon()});
     if (message.has_shipment()) {
       peer.uploads = true;
@@ -233,6 +238,7 @@ class Coordinator {
       peer.viewer.emplace(*peer.link, message.client_hello());
       peer.viewer->show(last_status_);
       peer.viewer->feed(spool_);
+      if (message.client_hello().attends()) switchboard_.plug_client(*peer.link);
     }
   }
 
@@ -241,11 +247,16 @@ class Coordinator {
     const auto slot = supervisor_.slot_of(id);
     if (!slot) return dismiss(peer);
     // The agent may notice a broken link before we do.
-    peers_.remove_if([&](const Peer& other) { return other.agent == id && &other != &peer; });
+    peers_.remove_if([&](const Peer& other) {
+      const bool is_stale = other.agent == id && &other != &peer;
+      if (is_stale) switchboard_.unplug(*other.link);
+      return is_stale;
+    });
     peer.agent = id;
     ToAgent message;
     *message.mutable_welcome()->mutable_job() = job();
     message.mutable_welcome()->set_slot(*slot);
+    message.mutable_welcome()->set_attention(ticket_.attention());
     message.mutable_welcome()->set_log_offset(log_received_[id]);
     *message.mutable_welcome()->mutable_saved_before() = supervisor_.saved_before(*slot);
     peer.link->send(message.SerializeAsString());
@@ -278,7 +289,8 @@ class Coordinator {
   std::unique_ptr<Store> staging_ = open_staging(job().staging());
   JobFiles files_{*staging_, job().id()};
   Archivist archivist_{spool_, files_};
-  Supervisor supervisor_{job(), steady_time()};
+  Supervisor supervisor_{job(), steady_time(), {}, ticket_.attention()};
+  Switchboard switchboard_{loop_, [this](const Error& error) { handle(event::Fault{cause_from(error)}); }};
   Address address_;
   Loop::Watch alarm_;
   std::list<Peer> peers_;

@@ -52,6 +52,7 @@ struct Shipped {
 struct UploaderLeft {};
 struct StopAsked {
   bool at_once;
+  bool satisfied = false;
 };
 
 // The job cannot go on, for a reason that is no task's.

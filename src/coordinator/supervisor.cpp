@@ -4,10 +4,11 @@
 
 namespace muster {
 
-Supervisor::Supervisor(Job job, Duration now, Status before)
+Supervisor::Supervisor(Job job, Duration now, Status before, Attention attention)
     : job_(std::move(job)),
       gang_(job_),
       before_(std::move(before)),
+      apart_(attention == ATTENDED_APART),
       seats_(gang_.slots.size()),
       tasks_(gang_.tasks.size()),
       shipped_(job_.layout() == Job::IN_PLACE),
@@ -57,12 +58,17 @@ void Supervisor::on(const event::Reported& reported) {
   if (slot && report.evicted()) interrupt();
   if (!slot || report.attempt() != orders_.attempt()) return;
   const Report before = std::exchange(seats_[*slot].report, report);
+  for (const uint32_t task : gang_.slots[*slot].tasks) {
+    const bool has_started = apart_ && report.stage() == Report::RUNNING;
+    if (has_started && tasks_[task].state() == Status::Task::WAITING) tasks_[task].set_state(Status::Task::RUNNING);
+  }
   for (int next = before.attempt() == report.attempt() ? before.exits_size() : 0; next < report.exits_size(); ++next) {
     const TaskExit& exit = exits_.emplace_back(report.exits(next));
     tasks_.at(exit.task()).set_state(exit.stopped() ? Status::Task::STOPPED : Status::Task::EXITED);
     tasks_.at(exit.task()).set_exit_code(exit.code());
   }
   if (report.has_trouble() && report.trouble().message() != before.trouble().message()) {
+    if (can_spare(*slot)) return lose(*slot, {report.trouble().message()});
     decide({Status::FAILED, exit_code::own_fault, blame(*slot, ":", report.trouble())});
   }
 }
@@ -78,7 +84,7 @@ void Supervisor::on(const event::UploaderLeft& /*left*/) {
 
 void Supervisor::on(const event::StopAsked& asked) {
   hurried_ = hurried_ || asked.at_once;
-  decide({Status::STOPPED, exit_code::stopped});
+  decide(asked.satisfied ? Verdict{Status::SUCCEEDED} : Verdict{Status::STOPPED, exit_code::stopped});
 }
 
 void Supervisor::on(const event::Fault& fault) { decide({Status::FAILED, exit_code::own_fault, fault.cause}); }
@@ -87,7 +93,12 @@ void Supervisor::lose(uint32_t slot, const Error& reason) {
   Seat& seat = seats_[slot];
   const bool owed_nothing = seat.has_reached(Report::SAVED, orders_.attempt());
   if (!owed_nothing) {
-    decide({Status::FAILED, exit_code::own_fault, blame(slot, " was lost:", cause_from(reason)), true});
+    const Cause cause = blame(slot, " was lost:", cause_from(reason));
+    if (can_spare(slot)) {
+      actions_.emplace_back(action::Note{cause.message()});
+    } else {
+      decide({Status::FAILED, exit_code::own_fault, cause, true});
+    }
     seat.report.Clear();
   }
   for (const uint32_t task : gang_.slots[slot].tasks) {
@@ -153,7 +164,7 @@ bool Supervisor::advance() {
     case Orders::PREPARE:
       return advance_preparing();
     case Orders::RUN:
-      return advance_running();
+      return apart_ ? advance_apart() : advance_running();
     case Orders::SAVE:
       ended_ = all_reached(Report::SAVED);
       if (ended_) std::ranges::for_each(seats_, [this](Seat& seat) { vacate(seat); });
@@ -189,15 +200,18 @@ bool Supervisor::advance_preparing() {
     return true;
   }
   for (uint32_t slot = 0; slot < seats_.size(); ++slot) {
-    if (seats_[slot].allocation) continue;
+    if (seats_[slot].allocation || tasks_[gang_.slots[slot].tasks.front()].state() == Status::Task::LOST) continue;
     seats_[slot] = {.allocation = next_allocation_};
     slots_[next_allocation_] = slot;
     actions_.emplace_back(action::Request{next_allocation_++, gang_.slots[slot].resources});
   }
-  if (!all_reached(Report::READY)) return false;
+  const auto is_ready = [&](const Seat& seat) { return seat.has_reached(Report::READY, orders_.attempt()); };
+  if (apart_ ? std::ranges::none_of(seats_, is_ready) : !all_reached(Report::READY)) return false;
 
-  *orders_.mutable_wiring() = wire_up(gang_, seats_);
-  for (auto& task : tasks_) task.set_state(Status::Task::RUNNING);
+  if (!apart_) {
+    *orders_.mutable_wiring() = wire_up(gang_, seats_);
+    for (auto& task : tasks_) task.set_state(Status::Task::RUNNING);
+  }
   if (job_.time_limit_ms() > 0 && !time_limit_) time_limit_ = now_ + Duration(job_.time_limit_ms());
   // The nodes have all that they need, whatever became of the uploader.
   on(event::Shipped{true});

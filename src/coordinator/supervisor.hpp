@@ -20,7 +20,7 @@ class Supervisor {
   static constexpr Duration evicted_kill_patience = std::chrono::seconds(3);  // A dead node must not cost the files.
 
   // `before` is how the job stood when it was interrupted, if it was.
-  Supervisor(Job job, Duration now, Status before = {});
+  Supervisor(Job job, Duration now, Status before = {}, Attention attention = UNATTENDED);
 
   // The first call asks for the slots. Once the job has ended, every slot has been released.
   std::vector<Action> step(const Event& event, Duration now);
@@ -67,6 +67,8 @@ class Supervisor {
   bool advance();
   bool advance_preparing();
   bool advance_running();
+  bool advance_apart();
+  bool can_spare(uint32_t slot) const;
   void conclude_attempt();
   void command(Orders::Goal goal, std::optional<Duration> patience = {});
   void vacate(Seat& seat);
@@ -86,6 +88,7 @@ class Supervisor {
   Job job_;
   Gang gang_;
   Status before_;
+  bool apart_;  // The tasks do not need one another.
   std::vector<Seat> seats_;
   std::map<AllocationId, uint32_t> slots_;
   AllocationId next_allocation_ = 1;

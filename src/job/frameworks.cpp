@@ -91,8 +91,9 @@ void exempt_peers_from_proxy(const Wiring& wiring, Variables& variables) {
 
 Variables task_variables(const Attempt& attempt, uint32_t task, Variables variables) {
   const Task& self = attempt.gang.tasks[task];
-  Variables result = self.trains() ? rank_variables(attempt, task) : Variables{};
-  result["TF_CONFIG"] = tf_config(attempt, self);
+  const bool has_peers = !attempt.wiring.hosts().empty();
+  Variables result = has_peers && self.trains() ? rank_variables(attempt, task) : Variables{};
+  if (has_peers) result["TF_CONFIG"] = tf_config(attempt, self);
   result["MUSTER_JOB"] = attempt.job.id();
   result["MUSTER_ROLE"] = self.role;
   result["MUSTER_INDEX"] = std::to_string(self.index);

@@ -82,3 +82,29 @@ def small_python(tmp_path_factory):
     folder = tmp_path_factory.mktemp("small") / "venv"
     subprocess.run([sys.executable, "-m", "venv", "--without-pip", folder], check=True)
     return folder / "bin/python"
+
+
+@pytest.fixture(scope="session")
+def models(tensorflow_python, tmp_path_factory):
+    """A folder of what inference_models.py writes."""
+    folder = tmp_path_factory.mktemp("models")
+    subprocess.run([tensorflow_python, Path(__file__).with_name("inference_models.py"), folder], check=True)
+    return folder
+
+
+@pytest.fixture
+def with_models(models, tensorflow_python):
+    """Gives a client the models in its folder, and TensorFlow's Python on its PATH."""
+
+    def equip(client):
+        client.variables["PATH"] = f"{tensorflow_python.parent}:{client.variables['PATH']}"
+        for path in models.iterdir():
+            (client.folder / path.name).symlink_to(path)
+        return client
+
+    return equip
+
+
+@pytest.fixture
+def user(local, with_models):
+    return with_models(local)

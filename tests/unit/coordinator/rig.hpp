@@ -26,7 +26,8 @@ struct Rig {
     std::set<uint32_t> running;
   };
 
-  explicit Rig(Flags flags, const Status& before = {}) : job(job_of(flags)), supervisor(job, now, before) {
+  explicit Rig(Flags flags, const Status& before = {}, Attention attention = UNATTENDED)
+      : job(job_of(flags)), supervisor(job, now, before, attention) {
     send(event::Tick{});
   }
 
@@ -59,7 +60,7 @@ struct Rig {
     const auto& tasks = gang.slots[agent.slot].tasks;
     if (report.attempt() != orders.attempt()) report.Clear();
     report.set_attempt(orders.attempt());
-    if (orders.goal() == Orders::PREPARE) {
+    if (orders.goal() == Orders::PREPARE || (orders.goal() == Orders::RUN && report.stage() == Report::PREPARING)) {
       report.mutable_ports()->Resize(tasks.size() + 2, 15000);
       report.set_stage(Report::READY);
     } else if (orders.goal() == Orders::RUN && report.stage() == Report::READY) {

@@ -1,0 +1,131 @@
+#pragma once
+
+#include <array>
+#include <cstring>
+#include <string_view>
+
+#include "model/tensor.hpp"
+
+// What the client and a model worker mail to each other. Both are of one release, on little-endian machines.
+namespace muster::model {
+
+// Links refuse messages of 64M.
+constexpr size_t largest_message = size_t{60} << 20;
+
+// The nodes of the graph that prepares rows: those to feed, by Entry, and the one to fetch.
+constexpr std::array<std::string_view, 4> entry_nodes{"", "prepare/image", "prepare/bytes", "prepare/floats"};
+constexpr std::string_view prepared_node = "prepare/result";
+
+// How to run one signature.
+struct Call {
+  std::vector<std::string> feeds;
+  std::vector<std::string> fetches;
+  Pattern prepared_row;         // What preparing must give,
+  std::string prepared_for;     // and the input's description, for when it does not.
+  std::vector<Tensor> warm_up;  // The first call is slow, so it is made on these, if there are any.
+
+  auto fields(this auto& self) {
+    return std::tie(self.feeds, self.fetches, self.prepared_row, self.prepared_for, self.warm_up);
+  }
+};
+
+// One session, with a replica of the model on each of `devices`.
+struct Setup {
+  std::string folder;  // Of the SavedModel.
+  std::vector<std::string> tags;
+  std::vector<Call> calls;
+  std::string preparation;  // A GraphDef, or empty.
+  std::string own_config;   // A ConfigProto for sessions in the worker's process.
+
+  // The rest is for a session on a TensorFlow server. Without it there is one replica, in the worker's process.
+  std::string server;              // "host:port"
+  std::vector<std::string> peers;  // All the servers that it needs.
+  std::string server_config;
+  std::string graph;  // The model's.
+  std::string initializer;
+  std::vector<std::string> devices;
+
+  auto fields(this auto& self) {
+    return std::tie(self.folder, self.tags, self.calls, self.preparation, self.own_config, self.server, self.peers,
+                    self.server_config, self.graph, self.initializer, self.devices);
+  }
+};
+
+enum class Subject : uint8_t {
+  address,  // Of the worker's TensorFlow server.
+  setup,    // Safe to repeat. Each replica replies, from `replica` on.
+  ping,
+  run,
+};
+
+struct Request {
+  Subject subject = Subject::ping;
+  uint32_t replica = 0;
+  uint64_t id = 0;
+  std::optional<Setup> setup;
+  std::vector<Piece> pieces;
+
+  auto fields(this auto& self) { return std::tie(self.subject, self.replica, self.id, self.setup, self.pieces); }
+};
+
+struct Reply {
+  Subject subject = Subject::ping;
+  uint32_t replica = 0;
+  uint64_t id = 0;
+  std::string fault;  // The replica is of no more use.
+  std::string address;
+  std::vector<Piece> pieces;  // Row for row.
+  double prepare_seconds = 0;
+  double model_seconds = 0;
+
+  auto fields(this auto& self) {
+    return std::tie(self.subject, self.replica, self.id, self.fault, self.address, self.pieces, self.prepare_seconds,
+                    self.model_seconds);
+  }
+};
+
+template <class Value>
+void encode(const Value& value, std::string& out) {
+  if constexpr (std::is_scalar_v<Value>) {
+    out.append(reinterpret_cast<const char*>(&value), sizeof value);
+  } else if constexpr (requires { value.fields(); }) {
+    std::apply([&](const auto&... fields) { (encode(fields, out), ...); }, value.fields());
+  } else if constexpr (requires { value.has_value(); }) {
+    encode(uint32_t{value.has_value()}, out);
+    if (value) encode(*value, out);
+  } else if constexpr (std::is_same_v<Value, std::string>) {
+    encode(static_cast<uint32_t>(value.size()), out);
+    out += value;
+  } else {
+    encode(static_cast<uint32_t>(value.size()), out);
+    for (const auto& item : value) encode(item, out);
+  }
+}
+
+// Takes a value off the front. False if the bytes end too soon.
+template <class Value>
+bool decode(std::string_view& in, Value& value) {
+  if constexpr (std::is_scalar_v<Value>) {
+    if (in.size() < sizeof value) return false;
+    std::memcpy(&value, in.data(), sizeof value);
+    in.remove_prefix(sizeof value);
+    return true;
+  } else if constexpr (requires { value.fields(); }) {
+    return std::apply([&](auto&... fields) { return (decode(in, fields) && ...); }, value.fields());
+  } else {
+    uint32_t count = 0;
+    if (!decode(in, count) || count > in.size()) return false;
+    if constexpr (requires { value.has_value(); }) {
+      return count == 0 || decode(in, value.emplace());
+    } else if constexpr (std::is_same_v<Value, std::string>) {
+      value = in.substr(0, count);
+      in.remove_prefix(count);
+      return true;
+    } else {
+      value.resize(count);
+      return std::ranges::all_of(value, [&](auto& item) { return decode(in, item); });
+    }
+  }
+}
+
+}  // namespace muster::model

@@ -1,0 +1,80 @@
+#include "infer/worker.hpp"
+
+#include <unistd.h>
+
+#include "base/crypto.hpp"
+#include "base/process.hpp"
+#include "infer/cluster_spec.hpp"
+#include "infer/library.hpp"
+#include "job/gang.hpp"
+
+// See cmake/companions.cmake.
+extern const char model_worker_start[] asm("_binary_muster_model_start");
+extern const char model_worker_end[] asm("_binary_muster_model_end");
+
+namespace muster::infer {
+namespace {
+
+void keep_roles(const Settings& settings, const WorkerJob& wanted, Job& job) {
+  const auto roles = std::move(*job.mutable_roles());
+  job.clear_roles();
+  for (const Role& role : roles) {
+    if (role.name() == role::worker || (role.name() == role::ps && wanted.allows_ps)) *job.add_roles() = role;
+  }
+  if (job.roles().empty() || job.roles(0).name() != role::worker) job.add_roles()->set_name(std::string(role::worker));
+  if (settings.last("workers") == nullptr || job.roles(0).count() == 0) {
+    job.mutable_roles(0)->set_count(std::max(job.hosts_size(), 1));
+  }
+}
+
+Result<Path> library_on_node(std::span<const std::string> arguments) {
+  if (const auto tree = variable("MUSTER_PYTHON_TREE")) return find_shipped_library(*tree);
+  if (arguments.size() > 1 && is_file(arguments[1])) return arguments[1];
+  return find_library(TRY(find_interpreter("")));
+}
+
+Result<> replace_process(std::span<const std::string> arguments) {
+  std::vector<std::string> words{"muster-model", TRY(library_on_node(arguments))};
+  if (arguments.front() == "server") {
+    const auto [address, definition] = TRY(define_server(variable("TF_CONFIG").value_or("")));
+    words.insert(words.end(), {address, to_hex(definition)});
+  }
+  std::vector<char*> pointers(words.size() + 1);
+  std::ranges::transform(words, pointers.begin(), [](std::string& word) { return word.data(); });
+  // What goes wrong reaches the client with its row, and the rest is chatter.
+  ::setenv("TF_CPP_MIN_LOG_LEVEL", "3", 0);
+  const Fd program = TRY(memory_file({model_worker_start, model_worker_end}));
+  ::execv(fmt("/proc/self/fd/{}", program.get()).c_str(), pointers.data());
+  return fail(fail_errno("start", "the model worker").error().message,
+              "It needs a node that has glibc, and lets programs run from memory.");
+}
+
+}  // namespace
+
+Result<Draft> draft_workers(const Settings& flags, const WorkerJob& wanted) {
+  Draft draft = TRY(draft_own_job(flags, [&](const Settings& settings, Job& job) -> Result<> {
+    keep_roles(settings, wanted, job);
+    job.add_command("model-worker");
+    job.add_command(wanted.runs_servers ? "server" : "worker");
+    if (!job.python().empty()) job.add_command(TRY(find_library(job.python())));
+    return wanted.check(job.python());
+  }));
+  draft.attention = wanted.runs_servers ? ATTENDED_GANG : ATTENDED_APART;
+  draft.narrow = narrow_to_library;
+  return draft;
+}
+
+Result<std::string> add_model(Draft& draft, const Path& folder) {
+  const Path source = std::filesystem::absolute(folder);
+  if (draft.job.layout() == Job::IN_PLACE || draft.shared.holds(source)) return source.native();
+  for (const char* part : {"saved_model.pb", "variables", "assets"}) {
+    if (is_file(source / part) || is_folder(source / part)) {
+      TRY(add_input(draft.code.listing, source / part, fmt("model/{}", part)));
+    }
+  }
+  return "model";
+}
+
+Failure become_worker(std::span<const std::string> arguments) { return Failure(replace_process(arguments).error()); }
+
+}  // namespace muster::infer
