@@ -26,7 +26,7 @@ add_link_options(-static-libstdc++ -static-libgcc)
 
 option(MUSTER_SANITIZE "Build under the address and undefined-behaviour sanitizers" OFF)
 if(MUSTER_SANITIZE)
-  set(CMAKE_CXX_FLAGS_RELEASE "-Og -g1")
+  set(CMAKE_CXX_FLAGS_RELEASE "-O0 -g1")
   add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all -Wno-maybe-uninitialized)
   add_link_options(-fsanitize=address,undefined -static-libasan -static-libubsan)
 endif()

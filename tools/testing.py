@@ -12,6 +12,9 @@ from tools.shell import Failure, output, run, say
 
 PYTEST_FOUND_NOTHING = 5
 
+# The sanitized binary is too large to send to nodes in test after test. Their unit tests cover the engines.
+NO_CLUSTER = "not (ssh or yarn or hdfs or slurm or mesos or spark or architectures)"
+
 
 def test(name: str, everything: bool) -> None:
     """Runs the tests whose names hold `name`."""
@@ -20,8 +23,8 @@ def test(name: str, everything: bool) -> None:
     if everything:
         compile_preset("sanitize")
         _unit_tests("sanitize", name)
-        local = f"({name}) and not yarn" if name else "not yarn"
-        _pytest(name, "-k", local, "-m", "not slow", env={"MUSTER_BINARY": str(ROOT / "build-sanitize/bin/muster")})
+        sanitized = {"MUSTER_BINARY": str(ROOT / "build-sanitize/bin/muster")}
+        _pytest(name, "-k", f"({name}) and {NO_CLUSTER}" if name else NO_CLUSTER, "-m", "not slow", env=sanitized)
     _unit_tests("default", name)
     _pytest(name, "-k", name, "-m", "" if everything else "not slow")
 
