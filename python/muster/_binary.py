@@ -28,10 +28,10 @@ class Error(Exception):
 
 @dataclass(frozen=True)
 class Job:
-    """`id` is for `muster logs` and its kin. `results` is None if nothing has been brought home."""
+    """`id` is for `muster logs` and its kin. `results` is a folder, an hdfs:// URL, or None if nothing came home."""
 
     id: str
-    results: Path | None
+    results: Path | str | None
 
 
 def find() -> str:
@@ -74,7 +74,12 @@ def run(words: Iterable[Word]) -> Job | None:
             raise Error(cause.strip() if found else "".join(last_lines[-1:]).strip(), child.returncode)
         report.seek(0)
         job = json.load(report)
-    return Job(job["id"], Path(job["results"]) if job["results"] else None) if "id" in job else None
+    return Job(job["id"], _place(job["results"])) if "id" in job else None
+
+
+def _place(text: str | None) -> Path | str | None:
+    """A Path would drop one of a URL's slashes."""
+    return Path(text) if text and not text.startswith("hdfs://") else text
 
 
 def _attend(child: subprocess.Popen[str]) -> list[str]:

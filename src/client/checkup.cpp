@@ -1,12 +1,14 @@
 #include "client/checkup.hpp"
 
 #include <csignal>
+#include <set>
 
 #include "base/crypto.hpp"
 #include "base/text.hpp"
 #include "client/results.hpp"
 #include "client/submission.hpp"
 #include "coordinator/spool.hpp"
+#include "engine/engine.hpp"
 
 namespace muster {
 namespace {
@@ -48,11 +50,21 @@ Result<std::string> try_staging(const Draft& draft) {
   return fmt("{} takes files and gives them back", staging->location());
 }
 
+// Mesos and YARN pack small tasks together, and their dialling then says nothing of the network.
+void note_shared_nodes(const Status& status, const CheckupNews& news) {
+  std::set<std::string> nodes;
+  for (const auto& task : status.tasks()) nodes.insert(task.host());
+  if (std::cmp_equal(nodes.size(), status.tasks_size())) return;
+  news.noted(
+      fmt("some tasks shared a node, so no node was checked but {}; more --workers reach more", join(nodes, ", ")));
+}
+
 Result<std::string> try_job(Draft draft, const CheckupNews& news) {
   std::multimap<uint32_t, Check> checks;
   const auto keep = [&](const Log::Line& line) {
     if (const auto check = Check::parse(line.text())) checks.emplace(line.task(), *check);
   };
+  const bool is_remote = find_engine(draft.job.engine())->remote;
   Loop loop;
   Timings timings;
   Submission submission(loop, std::move(draft),
@@ -75,6 +87,7 @@ Result<std::string> try_job(Draft draft, const CheckupNews& news) {
   TRY(remove_job(follower.record(), follower.staging()));
   if (status.phase() == Status::STOPPED) return fail("it was stopped");
   if (status.phase() == Status::FAILED) return fail(status.cause().message(), status.cause().hint());
+  if (is_remote) note_shared_nodes(status, news);
   return fmt("{} started and ended in {}", count_of(status.tasks_size(), "task"), format_duration(timings.now()));
 }
 

@@ -99,7 +99,7 @@ struct SiteConfig::Source {
   }
 };
 
-Result<SiteConfig> SiteConfig::discover(const Variables& variables) {
+Result<SiteConfig> SiteConfig::discover(const Variables& variables, std::string_view needed) {
   auto folders = TRY(configuration_folders(variables));
   SiteConfig config(variables);
   config.folders_ = folders;
@@ -107,13 +107,12 @@ Result<SiteConfig> SiteConfig::discover(const Variables& variables) {
     if (const auto file = find_in(folders, name)) TRY(config.read(*file));
   }
   if (folders.size() > 1 && variables.contains("YARN_CONF_DIR")) std::ranges::reverse(folders);
-  const auto yarn_site = find_in(folders, "yarn-site.xml");
-  if (!yarn_site) {
+  if (!find_in(folders, needed)) {
     const std::vector<std::string> names(folders.begin(), folders.end());
-    return fail_usage(fmt("found no Hadoop configuration: there is no yarn-site.xml in {}", join(names, " or ")),
+    return fail_usage(fmt("found no Hadoop configuration: there is no {} in {}", needed, join(names, " or ")),
                       configuration_hint);
   }
-  TRY(config.read(*yarn_site));
+  if (const auto file = find_in(folders, "yarn-site.xml")) TRY(config.read(*file));
   return config;
 }
 

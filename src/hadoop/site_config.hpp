@@ -17,8 +17,9 @@ class SiteConfig {
   // `variables` are for ${env.NAME}, ${user.name} and ${user.home}.
   explicit SiteConfig(Variables variables) : variables_(std::move(variables)) {}
 
-  // Reads core-site.xml, hdfs-site.xml and yarn-site.xml from where the `hadoop` command would.
-  static Result<SiteConfig> discover(const Variables& variables);
+  // Reads core-site.xml, hdfs-site.xml and yarn-site.xml from where the `hadoop` command would. Only `needed` must be
+  // there.
+  static Result<SiteConfig> discover(const Variables& variables, std::string_view needed = "yarn-site.xml");
 
   Result<> read(const Path& file) { return read(file, 0); }
 

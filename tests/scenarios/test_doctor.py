@@ -15,6 +15,14 @@ def test_a_sound_cluster_passes_and_nothing_is_left(muster):
     assert muster.jobs() == []
 
 
+def test_tasks_that_share_a_node_are_not_passed_off_as_a_network(client_on):
+    mesos = client_on("mesos")
+
+    outcome = mesos("doctor", *mesos.site.flags, "--hosts", "node-1", "--workers", 2)
+
+    assert "no node was checked but node-1;" in outcome.err
+
+
 def test_wrong_settings_end_the_checks(local):
     local.write("muster.toml", 'memory = "8"')
 

@@ -1,12 +1,16 @@
 """`--file` and `--output-dir` in a real HDFS."""
 
 import hashlib
+import shutil
+import subprocess
+import sys
 import uuid
 
 import pytest
 from harness import eventually
 
 from tools.cluster.hadoop import web
+from tools.paths import ROOT
 
 LARGE = 40 << 20  # Several stretches of a download, and several pieces of an upload.
 
@@ -81,6 +85,17 @@ def test_a_local_job_reaches_hdfs_too(hadoop, place):
     hadoop("run", "--output-dir", place, "sh", "-c", "echo here > note")
 
     assert hadoop("run", "--file", f"{place}/note", "cat", "note").lines("worker-0") == ["here"]
+
+
+def test_python_gets_the_url_of_its_results_on_a_site_without_yarn(yarn, place):
+    site = shutil.copytree(yarn.variables["HADOOP_CONF_DIR"], yarn.home / "conf")
+    (site / "yarn-site.xml").unlink()
+    ours = {"HADOOP_CONF_DIR": str(site), "PYTHONPATH": f"{ROOT}/python", "MUSTER_BINARY": str(yarn.binary)}
+    code = f"from muster._binary import run; print(run(['--output-dir', {place!r}, 'touch', 'note']).results)"
+
+    shown = subprocess.check_output([sys.executable, "-c", code], cwd=yarn.folder, env=yarn.variables | ours, text=True)
+
+    assert shown == f"{place}\n"
 
 
 @pytest.mark.parametrize(

@@ -323,5 +323,16 @@ def test_a_users_own_batch_script_runs_a_job(slurm):
         assert sorted(path.read_text() for path in Path(home).glob("code/muster-runs/*/*")) == ["0\n", "1\n"]
 
 
+def test_each_element_of_a_users_array_runs_in_its_own_allocation(slurm):
+    with tempfile.TemporaryDirectory(dir=slurm.variables["MUSTER_TEST_SHARED_DIR"]) as home:
+        shutil.copy(slurm.binary, f"{home}/muster")
+        line = f"export HOME={home}; mkdir $SLURM_JOB_ID; cd $SLURM_JOB_ID; ../muster run --on slurm touch done"
+
+        slurm.site.slurm("sbatch", "--array=1-2%1", f"--chdir={home}", "--wrap", line)
+
+        eventually(lambda: queue(slurm) == "", "the array's end")
+        assert len(list(Path(home).glob("*/muster-runs/*/done"))) == 2
+
+
 def test_an_allocation_that_has_ended_is_named(slurm):
     assert "999999, which is not running" in slurm.shell("true", env={"SLURM_JOB_ID": "999999"}, expect=2).err

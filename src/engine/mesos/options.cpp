@@ -69,7 +69,9 @@ Result<> set_option(Facts& facts, const std::string& key, const std::string& val
   } else if (key == "name") {
     facts.set_name(value);
   } else if (key == "address") {
-    if (!is_host(value)) return fail(fmt("`{}` is not a host", value), "Give a name or an IP address, with no port.");
+    if (!is_host(value) || std::ranges::count(value, ':') == 1) {
+      return fail(fmt("`{}` is not a host", value), "Give a name or an IP address, with no port.");
+    }
     facts.set_address(value);
   } else if (key == "failover-timeout") {
     facts.set_failover_timeout_ms(TRY(parse_duration(value)).count());

@@ -73,20 +73,22 @@ bool JobState::has_ended() const {
 }
 
 Result<JobState> query_job(std::string_view handle) {
-  constexpr size_t field_count = 7;
-  constexpr auto format = "--Format=State:|,NodeList:|,NumCPUs:|,TimeLimit:|,TimeLeft:|,PreemptTime:|,Reason:";
+  constexpr size_t field_count = 8;
+  constexpr auto format = "--Format=JobID:|,State:|,NodeList:|,NumCPUs:|,TimeLimit:|,TimeLeft:|,PreemptTime:|,Reason:";
   const auto lines = split(TRY(ask(about_job({"squeue", "--noheader", "--states=all", format}, handle))), '\n');
-  // A line that names the cluster may come first.
-  if (lines.empty() || !lines.back().contains('|')) return fail(Error::Kind::absent, "Slurm has no such job");
-  const auto fields = std::views::split(lines.back(), '|') | std::ranges::to<Words>();
-  if (fields.size() < field_count) return fail(fmt("cannot read squeue's answer `{}`", lines.back()));
-  return JobState{.state = fields[0],
-                  .reason = fields[6] == "None" ? "" : fields[6],
-                  .nodes = fields[1],
-                  .cpus = parse_number<uint32_t>(fields[2]).value_or(0),
-                  .time_limit = parse_time(fields[3]),
-                  .time_left = parse_time(fields[4]),
-                  .is_preempted = fields[5].contains(':')};
+  // The last element of an array has the id of the whole, so its siblings are listed too.
+  const std::string lead = fmt("{}|", handle.substr(0, handle.find(';')));
+  const auto line = std::ranges::find_if(lines, [&](const std::string& one) { return one.starts_with(lead); });
+  if (line == lines.end()) return fail(Error::Kind::absent, "Slurm has no such job");
+  const auto fields = std::views::split(*line, '|') | std::ranges::to<Words>();
+  if (fields.size() < field_count) return fail(fmt("cannot read squeue's answer `{}`", *line));
+  return JobState{.state = fields[1],
+                  .reason = fields[7] == "None" ? "" : fields[7],
+                  .nodes = fields[2],
+                  .cpus = parse_number<uint32_t>(fields[3]).value_or(0),
+                  .time_limit = parse_time(fields[4]),
+                  .time_left = parse_time(fields[5]),
+                  .is_preempted = fields[6].contains(':')};
 }
 
 std::optional<Duration> parse_time(std::string_view text) {

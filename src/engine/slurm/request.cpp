@@ -53,6 +53,11 @@ Result<Options> given_options(const Job& job) {
       return fail_usage(fmt("engine option `{}`: Muster decides sbatch's --{} itself", key, clash->name),
                         std::string(clash->hint));
     }
+    // As a bare option, it would take the next one for its value.
+    if (value.empty()) {
+      return fail_usage(fmt("engine option `{}` has no value", key),
+                        "Give it one, or leave it out. An option that takes none is written as in exclusive=true.");
+    }
     if (to_lower(value) != "false") given[name] = to_lower(value) == "true" ? "" : value;
   }
   return given;
@@ -67,7 +72,10 @@ Result<Options> shape_options(const Job& job, const Options& given, bool node_pe
     megabytes = std::max(megabytes, (slot.resources.memory() + mebibyte - 1) / mebibyte);
   }
   // Two slots on one node would each take its GPUs for their own.
-  const auto names_gpus = [](const auto& option) { return option.first == "gres" || option.first.contains("gpu"); };
+  const auto names_gpus = [](const auto& option) {
+    const auto& [name, value] = option;
+    return name == "gres" || name.contains("gpu") || (name.starts_with("tres") && value.contains("gpu"));
+  };
   const bool apart = node_per_slot || gang.slots.size() == 1 || std::ranges::any_of(given, names_gpus);
   Options options{{"ntasks", std::to_string(gang.slots.size())}, {"cpus-per-task", std::to_string(cpus)}};
   if (apart) {

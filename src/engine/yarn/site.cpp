@@ -10,8 +10,20 @@
 namespace muster::yarn {
 
 Result<Site> Site::open(const Options& options) {
-  Site site(TRY(hadoop::SiteConfig::discover(current_variables())));
-  *site.facts_.mutable_security() = TRY(hadoop::resource_manager_security(site.config_));
+  hadoop::SiteConfig config = TRY(hadoop::SiteConfig::discover(current_variables()));
+  const hadoop::RpcSecurity security = TRY(hadoop::resource_manager_security(config));
+  Site site = TRY(log_in(std::move(config), options));
+  *site.facts_.mutable_security() = security;
+  return site;
+}
+
+Result<Site> Site::open_hdfs() {
+  hadoop::SiteConfig config = TRY(hadoop::SiteConfig::discover(current_variables(), "core-site.xml"));
+  return log_in(std::move(config), {});
+}
+
+Result<Site> Site::log_in(hadoop::SiteConfig config, const Options& options) {
+  Site site(std::move(config));
   site.web_ = TRY(hadoop::web_access(site.config_, options.authorities));
   if (!TRY(hadoop::demands_kerberos(site.config_))) {
     site.facts_.set_user(hadoop::hadoop_user());

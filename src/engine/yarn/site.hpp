@@ -17,6 +17,9 @@ class Site {
   // Checks the user's Kerberos credentials, where they are needed. It contacts none of Hadoop's servers.
   static Result<Site> open(const Options& options);
 
+  // For the other engines, whose sites may have HDFS and no YARN.
+  static Result<Site> open_hdfs();
+
   const hadoop::SiteConfig& config() const { return config_; }
   bool has_kerberos() const { return facts_.has_kerberos(); }
 
@@ -40,6 +43,8 @@ class Site {
 
  private:
   explicit Site(hadoop::SiteConfig config) : config_(std::move(config)) {}
+
+  static Result<Site> log_in(hadoop::SiteConfig config, const Options& options);
 
   Result<hadoop::WebAccess> access_to(const hadoop::HdfsFolder& folder) const;
 

@@ -30,6 +30,7 @@ TEST(MesosOptions, MistakesAreExplained) {
                                                                        {"master=a b", "`a b` is not"},
                                                                        {"master=", "MESOS_MASTER"},
                                                                        {"address=a/b", "not a host"},
+                                                                       {"address=a:80", "not a host"},
                                                                        {"gpus=0.5", "whole number"},
                                                                        {"failover-timeout=5", "no unit"},
                                                                        {"role=x", "--queue"},

@@ -58,6 +58,8 @@ TEST(SlurmRequest, SlotsWithGpusGetANodeEach) {
   const auto request = request_for(
       {{"workers", "8"}, {"tasks-per-node", "4"}, {"memory", "1G"}, {"engine-option", "gres=gpu:4"}}, false);
   EXPECT_THAT(must(request).options, IsSupersetOf({"--nodes=2", "--ntasks-per-node=1", "--mem=4096M"}));
+  EXPECT_THAT(must(request_for({{"workers", "2"}, {"engine-option", "tres-per-task=gres/gpu:1"}})).options,
+              Contains("--nodes=2"));
 }
 
 TEST(SlurmRequest, TheUsersKindOfMemoryReplacesOurs) {
@@ -76,6 +78,7 @@ TEST(SlurmRequest, NoOptionAddsALineOrTakesOverOurs) {
   EXPECT_THAT(complaint(request_for({{"account", "a\ndate"}})), HasSubstr("line break"));
   EXPECT_THAT(complaint(request_for({{"engine-option", "a\nb=1"}})), HasSubstr("no long option"));
   EXPECT_THAT(complaint(request_for({{"engine-option", "out=x"}})), HasSubstr("--output itself"));
+  EXPECT_THAT(complaint(request_for({{"engine-option", "comment="}})), HasSubstr("has no value"));
 }
 
 TEST(SlurmTime, IsReadInEachOfSqueuesForms) {

@@ -101,6 +101,7 @@ TEST_F(Site, DiscoversEachFileInItsOwnFolder) {
   Variables variables{{"HADOOP_CONF_DIR", folder / "hadoop"}};
   EXPECT_THAT(complaint(SiteConfig::discover(variables)),
               AllOf(HasSubstr("no yarn-site.xml"), HasSubstr("HADOOP_CONF_DIR")));
+  EXPECT_EQ(must(SiteConfig::discover(variables, "core-site.xml")).get("core"), "hadoop");
   variables["YARN_CONF_DIR"] = folder / "typo";
   EXPECT_THAT(complaint(SiteConfig::discover(variables)), HasSubstr("not a folder"));
   folder.write("hadoop/yarn-site.xml", document(property("yarn", "hadoop")));
