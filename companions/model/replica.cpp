@@ -75,9 +75,10 @@ void Replica::warm_up() const {
     try {
       if (!wired.call.warm_up.empty()) model_.run(wired.feeds, wired.call.warm_up, wired.fetches);
     } catch (const Fault& fault) {
-      // Otherwise it may only be that the model takes no zeros.
-      if (fault.is_loss() || fault.code == not_found || std::string_view(fault.what()).contains("assign a device"))
-        throw;
+      const std::string_view message = fault.what();
+      const bool lacks_operation = fault.code == not_found && !message.contains("No such file");
+      // Otherwise it may only be that the model takes no zeros, or no empty path.
+      if (fault.is_loss() || lacks_operation || message.contains("assign a device")) throw;
     }
   }
 }

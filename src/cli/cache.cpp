@@ -32,7 +32,7 @@ Result<std::vector<StoreUsage>> measure(Store& staging, const Path& node_folder)
   return stores;
 }
 
-Result<> trim(Store& staging, const Path& node_folder, bool all) {
+Result<> trim_stores(Store& staging, const Path& node_folder, bool all) {
   TRY(trim_staging(staging, all ? unix_time() : unix_time() - staging_retention));
   if (is_folder(node_folder)) TRY(TRY(NodeCache::open(node_folder)).trim(all ? 0 : NodeCache::default_bytes_limit));
   return all ? remove_tree(client_cache_folder()) : Result<>();
@@ -50,7 +50,7 @@ Result<int> perform_cache(const Invocation& invocation) {
   const auto staging = draft.launcher->reach_staging(places);
   const Path node_folder =
       places.node_cache_folder().empty() ? NodeCache::default_folder() : Path(places.node_cache_folder());
-  if (trimming) TRY(trim(*staging, node_folder, invocation.flags.is_on("all")));
+  if (trimming) TRY(trim_stores(*staging, node_folder, invocation.flags.is_on("all")));
 
   const auto stores = TRY(measure(*staging, node_folder));
   std::vector<std::vector<std::string>> rows{{"STORE", "SIZE", "PLACE"}};

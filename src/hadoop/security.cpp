@@ -67,6 +67,11 @@ Result<RpcSecurity> resource_manager_security(const SiteConfig& config) {
 
 Result<WebAccess> web_access(const SiteConfig& config, const std::optional<Path>& authorities_file) {
   WebAccess access;
+  if (const std::string mask = TRY(config.get("fs.permissions.umask-mode")); !mask.empty()) {
+    // Its symbolic form is rare, and is taken for the strictest.
+    access.set_umask(mask.find_first_not_of("01234567") == std::string::npos ? std::strtoul(mask.c_str(), nullptr, 8)
+                                                                             : 077);
+  }
   if (!TRY(serves_https(config))) return access;
   const TrustStore store = authorities_file ? TrustStore{*authorities_file} : TRY(default_trust_store(config));
   const auto authorities = read_authorities(store.file, store.password);

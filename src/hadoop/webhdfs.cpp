@@ -184,7 +184,7 @@ Result<> WebHdfs::publish(const std::string& path, const Body& body, Existing ex
   const auto send = [&](Socket& socket, const std::string& target) {
     return upload(socket, target, body, patience_, is_stored).transform([] { return std::string(); });
   };
-  const auto outcome = transfer({"PUT", temporary, fmt("CREATE&overwrite=true&permission={:o}", mode)}, send)
+  const auto outcome = transfer({"PUT", temporary, fmt("CREATE&overwrite=true&permission={:o}", allowed(mode))}, send)
                            .and_then([&](const std::string& /*reply*/) { return ask({"PUT", temporary, rename}); });
   if (outcome) return {};
   if (is_absent(outcome)) {
@@ -197,7 +197,7 @@ Result<> WebHdfs::publish(const std::string& path, const Body& body, Existing ex
 }
 
 Result<> WebHdfs::make_folder(const std::string& path, mode_t mode) {
-  return explained(ask({"PUT", path, fmt("MKDIRS&permission={:o}", mode)}).transform(discard), "create", path);
+  return explained(ask({"PUT", path, fmt("MKDIRS&permission={:o}", allowed(mode))}).transform(discard), "create", path);
 }
 
 Result<> WebHdfs::rename(const std::string& path, const std::string& unused_path) {

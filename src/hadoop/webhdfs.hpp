@@ -58,6 +58,7 @@ class WebHdfs {
 
   using Visit = std::function<Result<std::string>(Socket&, const std::string& target)>;
 
+  mode_t allowed(mode_t mode) const { return mode & ~(access_.umask() & 077); }
   Result<> secure(Socket& socket) const;
   Result<HttpRequest> make_request(const Operation& operation, const Address& server) const;
   Result<HttpResponse> ask_once(const Operation& operation);

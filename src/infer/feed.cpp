@@ -42,6 +42,8 @@ Result<Piece> Feed::take_images(std::vector<std::string> files) const {
   std::vector<Tensor> tensors;
   tensors.push_back({Type::string, {rows}, {}, std::move(files)});
   if (!can_prepare()) return take(std::move(tensors));
+  // The workers have one graph that prepares rows, and it is made for the first signature.
+  if (call_ != 0) return refuse("image files are decoded only for the default signature, which --signature chooses");
   return Piece{rows, std::move(tensors), {}, call_, model::Entry::image, !signature_.takes_batches()};
 }
 

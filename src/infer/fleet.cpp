@@ -150,7 +150,9 @@ void Fleet::for_parts(const Scheduler::Batch& batch, const std::function<void(He
 
 void Fleet::take_answer(uint32_t device, model::Reply reply) {
   const auto batch = scheduler_.finish(device, reply.id, reply.prepare_seconds + reply.model_seconds, precise_time());
-  for (const Piece& piece : reply.pieces) answer_row_bytes_ = std::max(answer_row_bytes_, row_size(piece));
+  for (const Piece& piece : reply.pieces) {
+    if (piece.error.empty()) answer_row_bytes_ = std::max(answer_row_bytes_, row_size(piece));
+  }
   if (batch) for_parts(*batch, [](Held& held, uint32_t /*first*/, uint32_t rows) { held.unanswered -= rows; });
   // Before the answers are handled, so that the device is not kept waiting.
   plan();
@@ -186,7 +188,8 @@ void Fleet::plan_soon() {
 
 void Fleet::plan() {
   if (held_.empty()) return;
-  const size_t fitting = batch_bytes / std::max(*row_sizes_.rbegin(), answer_row_bytes_);
+  // Rows go singly until a good answer shows their size, as a batch whose answers are too large loses its rows.
+  const size_t fitting = answer_row_bytes_ == 0 ? 1 : batch_bytes / std::max(*row_sizes_.rbegin(), answer_row_bytes_);
   for (const auto& batch : scheduler_.plan(precise_time(), std::clamp<size_t>(fitting, 1, sharing_.most_rows))) {
     model::Request request{Subject::run, batch.device, batch.id};
     for_parts(batch, [&](const Held& held, uint32_t first, uint32_t rows) {

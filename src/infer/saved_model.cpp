@@ -164,7 +164,12 @@ Result<Path> export_if_keras(const Path& path, const Path& python,
 
 Result<std::string> stamp_of(const Path& path) {
   Listing listing;
-  TRY(add_input(listing, std::filesystem::absolute(path), "file"));
+  const Path source = std::filesystem::absolute(path);
+  if (!is_folder(source)) TRY(add_input(listing, source, "file"));
+  // Not the whole folder, in which an output may be growing.
+  for (const char* part : model_parts) {
+    if (is_file(source / part) || is_folder(source / part)) TRY(add_input(listing, source / part, part));
+  }
   std::ranges::sort(listing.items, {}, &Item::path);
   std::string stamp;
   for (const Item& item : listing.items) {

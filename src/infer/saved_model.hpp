@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <span>
 
 #include "base/files.hpp"
@@ -37,6 +38,9 @@ struct Signature {
   Result<> select(std::span<const std::string> names);
 };
 
+// What TensorFlow reads of a SavedModel's folder.
+constexpr std::array model_parts{"saved_model.pb", "variables", "assets"};
+
 // What the client reads of a model, without TensorFlow.
 struct SavedModel {
   Path folder;
@@ -58,7 +62,7 @@ struct SavedModel {
 Result<Path> export_if_keras(const Path& path, const Path& python,
                              const std::function<void(const std::string&)>& noted);
 
-// Changes when any of these files, or any file below them, does.
+// Changes when a model's file does, or any of the parts of a SavedModel.
 Result<std::string> stamp_of(const Path& path);
 
 }  // namespace muster::infer

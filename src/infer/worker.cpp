@@ -6,6 +6,7 @@
 #include "base/process.hpp"
 #include "infer/cluster_spec.hpp"
 #include "infer/library.hpp"
+#include "infer/saved_model.hpp"
 #include "job/gang.hpp"
 
 // See cmake/companions.cmake.
@@ -67,7 +68,7 @@ Result<Draft> draft_workers(const Settings& flags, const WorkerJob& wanted) {
 Result<std::string> add_model(Draft& draft, const Path& folder) {
   const Path source = std::filesystem::absolute(folder);
   if (draft.job.layout() == Job::IN_PLACE || draft.shared.holds(source)) return source.native();
-  for (const char* part : {"saved_model.pb", "variables", "assets"}) {
+  for (const char* part : model_parts) {
     if (is_file(source / part) || is_folder(source / part)) {
       TRY(add_input(draft.code.listing, source / part, fmt("model/{}", part)));
     }

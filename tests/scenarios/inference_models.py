@@ -97,9 +97,21 @@ def big(x):
     return {"y": x + 1}
 
 
+@signature(path=([None], tf.string))
+def measure(path):
+    return {"size": tf.strings.length(tf.map_fn(tf.io.read_file, path))}
+
+
+@signature(x=([None], tf.float32))
+def widen(x):
+    """A mebibyte for each row."""
+    return {"y": tf.tile(x[:, None], [1, 1 << 18])}
+
+
 functions = {"serving_default": mixed, "total": total, "raw": raw, "same": same, "slow": slow, "big": big}
 save("mixed/7", functions, table=table, weights=weights)
 save("talker", talk, weights=weights)
+save("odd", {"measure": measure, "widen": widen})
 
 Path("photos/more").mkdir(parents=True)
 photos = []

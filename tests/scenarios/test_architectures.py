@@ -202,6 +202,16 @@ def test_a_missing_binary_is_named(lab):
 
 
 @pytest.mark.slow
+def test_a_folder_among_the_requirements_is_refused(lab, small_python, with_uv):
+    lab.write("pi.txt", "numpy\n-e .")
+    flags = ["--python", small_python, "--python", "aarch64=pi.txt", "--workers", 2]
+
+    run = lab.run(*flags, "python", "-c", "pass", env=with_uv, expect=125)
+
+    assert "whose edits would not reach the nodes" in run.err
+
+
+@pytest.mark.slow
 def test_requirements_that_cannot_be_met(lab, small_python, with_uv):
     lab.write("pi.txt", "numpy<1.14")
 

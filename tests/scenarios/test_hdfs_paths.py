@@ -7,6 +7,7 @@ import sys
 import uuid
 
 import pytest
+from hadoop_rig import own_site_files
 from harness import eventually
 
 from tools.cluster.hadoop import web
@@ -51,14 +52,16 @@ def test_results_go_to_hdfs_and_come_back_as_input(hadoop, place):
     assert hadoop.status(read.id)["results"] is None
 
 
-def test_a_detached_job_delivers_by_itself(yarn, place):
+@pytest.mark.parametrize(("settings", "mode"), [({}, "644"), ({"fs.permissions.umask-mode": "027"}, "640")])
+def test_a_detached_job_delivers_by_itself(yarn, place, settings, mode):
+    own_site_files(yarn, settings)
     job = yarn.detach("echo model > model; (umask 077; echo mine > private)", "--output-dir", place)
     url = yarn.variables["MUSTER_TEST_HDFS_WEB"] + "/webhdfs/v1" + place.removeprefix("hdfs://")
 
     eventually(lambda: yarn.status(job)["state"] == "succeeded", "the job's end")
 
     files = web.call(url, op="LISTSTATUS")["FileStatuses"]["FileStatus"]
-    assert {file["pathSuffix"]: file["permission"] for file in files} == {"model": "644", "private": "600"}
+    assert {file["pathSuffix"]: file["permission"] for file in files} == {"model": mode, "private": "600"}
     yarn("fetch", job, "--output-dir", "here")
     assert (yarn.folder / "here/model").read_text() == "model\n"
     yarn("rm", job)
@@ -96,6 +99,15 @@ def test_python_gets_the_url_of_its_results_on_a_site_without_yarn(yarn, place):
     shown = subprocess.check_output([sys.executable, "-c", code], cwd=yarn.folder, env=yarn.variables | ours, text=True)
 
     assert shown == f"{place}\n"
+
+
+def test_another_engines_nodes_reach_hdfs_too(yarn, client_on, place):
+    slurm = client_on("slurm")
+    slurm.variables["HADOOP_CONF_DIR"] = yarn.variables["HADOOP_CONF_DIR"]
+
+    slurm.shell("echo there > note", "--output-dir", place)
+
+    assert listing(slurm, place) == ["./note:there"]
 
 
 @pytest.mark.parametrize(

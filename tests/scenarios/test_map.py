@@ -114,6 +114,19 @@ def test_gives_files_as_they_are_to_a_model_of_strings(user):
     assert lines_of(user, "out.jsonl") == [{"source": "photos/a.jpg", "size": size, "start_bytes": {"b64": "/9g="}}]
 
 
+def test_runs_a_model_that_reads_files_by_their_paths(user):
+    photo = user.folder / "photos/a.jpg"
+    user.write("in.jsonl", json.dumps(str(photo)))
+    user("map", "odd", "in.jsonl", "--signature", "measure", "-o", "out.npy")
+    assert load(user, "out.npy").tolist() == [photo.stat().st_size]
+
+
+def test_large_answers_do_not_overfill_the_first_batch(user):
+    np.save(user.folder / "x.npy", np.arange(64, dtype=np.float32))
+    user("map", "odd", "x.npy", "--signature", "widen", "--policy", "round-robin", "-o", "out.npy")
+    assert load(user, "out.npy")[:, -1].tolist() == list(range(64))
+
+
 @pytest.mark.parametrize("name", ["cnn.keras", pytest.param("cnn.h5", marks=pytest.mark.slow)])
 def test_exports_a_keras_file_once(user, name):
     assert "exporting" in user("map", name, "digits.npy", "-o", "out.npy").err

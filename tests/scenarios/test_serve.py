@@ -98,6 +98,7 @@ def test_speaks_tensorflow_servings_api(user):
         ({"instances": []}, "`instances`"),
         ({"instances": [row], "inputs": row}, "either"),
         ({"instances": [row], "signature_name": "nope"}, "no signature `nope`"),
+        ({"instances": [b64(b"image")], "signature_name": "same"}, "only for the default signature"),
     ]:
         assert message in server.predict(400, **body)["error"]
     assert server.ask("/v1/models/mixed:predict", "[" * 100_000) == (
@@ -112,6 +113,10 @@ def test_speaks_tensorflow_servings_api(user):
     with socket.create_connection(("127.0.0.1", server.url.port)) as caller:
         caller.sendall(b"POST /v1/models/mixed:predict HTTP/1.1\r\nExpect: 100-continue\r\nContent-Length: 2\r\n\r\n")
         assert caller.recv(99) == b"HTTP/1.1 100 Continue\r\n\r\n"
+    with socket.create_connection(("127.0.0.1", server.url.port), PATIENCE) as caller:
+        caller.sendall(b"POST /v1/models/mixed:predict HTTP/1.1\r\nTransfer-Encoding: chunked\r\n\r\n1;")
+        caller.sendall(b"a" * (2 << 20))
+        assert caller.recv(99).startswith(b"HTTP/1.1 400")
     server.stop()
 
 

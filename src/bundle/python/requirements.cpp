@@ -20,11 +20,27 @@ namespace {
 constexpr const char* finished_mark = "finished";
 constexpr auto unused_lifetime = std::chrono::days(14);
 
+// For a line that names a wheel on this disk, what tells one build of it from the next.
+Result<std::string> stamp_of_local(const Path& file, std::string_view line) {
+  for (const std::string_view lead : {"-e ", "--editable ", "file://"}) {
+    if (const size_t at = line.find(lead); at != std::string::npos) line = trim(line.substr(at + lead.size()));
+  }
+  const std::string name(line.substr(0, line.find_first_of(" \t;[#")));
+  const Path path = file.parent_path() / name;
+  if (is_folder(path) && (name.starts_with('.') || name.contains('/'))) {
+    return fail_usage(fmt("{} names the folder {}, whose edits would not reach the nodes", file.native(), name),
+                      "Name a wheel of it, or import it from the working folder, which travels with each job.");
+  }
+  if (!is_file(path)) return "";
+  return fmt("\n{}", std::filesystem::last_write_time(path).time_since_epoch().count());
+}
+
 // The file's text, and that of the files which it names with -r and -c.
 Result<std::string> text_with_includes(const Path& file, std::set<Path>& seen) {
   if (!seen.insert(TRY(real_path(file))).second) return "";
   std::string text = TRY(read_file(file));
   for (const std::string& line : split(text, '\n')) {
+    if (!line.starts_with('#')) text += TRY(stamp_of_local(file, line));
     for (const std::string_view flag : {"-r", "-c", "--requirement", "--constraint"}) {
       const size_t start = line.find_first_not_of(" \t=", flag.size());
       if (!line.starts_with(flag) || start == std::string::npos) continue;

@@ -77,7 +77,6 @@ Result<> Output::take_over(std::string_view stamp) {
     if (format_ == Format::npy) unwritten_.resize(npy_header_size);
   }
   if (::ftruncate(file_.get(), progress_.bytes()) != 0) return fail_errno("write", hidden("part").native());
-  ::lseek(file_.get(), 0, SEEK_END);
   return {};
 }
 
@@ -174,6 +173,8 @@ std::string Output::npy_header() const {
 }
 
 Result<> Output::flush() {
+  // A flush that failed may have written a part.
+  ::lseek(file_.get(), progress_.bytes(), SEEK_SET);
   TRY(write_all(file_.get(), unwritten_, path_.native()));
   progress_.set_bytes(progress_.bytes() + unwritten_.size());
   unwritten_.clear();

@@ -1,6 +1,8 @@
 // CSV and JSON lines.
 #include <fcntl.h>
+#include <unistd.h>
 
+#include <limits>
 #include <ranges>
 
 #include "base/text.hpp"
@@ -24,6 +26,9 @@ class TextReader : public Reader {
     if (buffer_.starts_with("\xEF\xBB\xBF")) start_ = 3;
     if (buffer_.starts_with("\xFF\xFE") || buffer_.starts_with("\xFE\xFF"))
       return fail("it is UTF-16", "Save it as UTF-8.");
+    // It would pass for one long header.
+    if (!buffer_.contains('\n') && trim(buffer_).contains('\r'))
+      return fail("its lines end in CR alone", "Save it with LF or CRLF, as \"CSV UTF-8\" does.");
     return {};
   }
 
@@ -54,13 +59,31 @@ class TextReader : public Reader {
   Result<std::optional<Record>> next_record() {
     if (repeated_) return std::exchange(repeated_, std::nullopt);
     while (start_ < buffer_.size() || TRY(fill())) {
+      if (offset_ - buffer_.size() + start_ >= end_) break;
       const Record record = TRY(take_record());
       if (!record.fault.empty() || !trim(record.text).empty()) return record;
     }
     return std::nullopt;
   }
 
+  // A spreadsheet saves empty rows below its last value. Those above it stay, so that an array keeps its places.
+  Result<> drop_empty_end() {
+    const std::string blanks = std::string(" \t\r\n") + separator_;
+    std::string block;
+    for (end_ = std::max<off_t>(::lseek(file_.get(), 0, SEEK_END), 0); end_ > 0;) {
+      block.resize(std::min<uint64_t>(end_, 4 * kibibyte));
+      end_ -= block.size();
+      block.resize(TRY(read_at(file_.get(), block, end_, path_.native())));
+      const size_t last = block.find_last_not_of(blanks);
+      if (last == std::string::npos) continue;
+      end_ += last + 1;
+      break;
+    }
+    return {};
+  }
+
   std::optional<Record> repeated_;  // To be given again.
+  char separator_ = ',';
 
  private:
   // False at the end of the file.
@@ -85,7 +108,7 @@ class TextReader : public Reader {
       } else if (letter == '\n') {
         return length;
       } else if (with_quotes) {
-        place = letter == ','                            ? Place::field_start
+        place = letter == separator_                     ? Place::field_start
                 : letter == '"' && place != Place::plain ? Place::quoted
                                                          : Place::plain;
       }
@@ -115,6 +138,7 @@ class TextReader : public Reader {
   std::string buffer_;
   size_t start_ = 0;
   uint64_t offset_ = 0;
+  uint64_t end_ = std::numeric_limits<uint64_t>::max();  // No record starts from here on.
   uint64_t line_ = 1;
 };
 
@@ -128,7 +152,7 @@ class JsonLinesReader final : public TextReader {
   const Feed& feed_;
 };
 
-std::vector<std::string> csv_fields(std::string_view record) {
+std::vector<std::string> csv_fields(std::string_view record, char separator) {
   std::vector<std::string> fields(1);
   bool quoted = false;
   for (size_t at = 0; at < record.size(); ++at) {
@@ -138,7 +162,7 @@ std::vector<std::string> csv_fields(std::string_view record) {
       if (quoted) fields.back() += record[++at];
     } else if (!quoted && letter == '"' && fields.back().empty()) {
       quoted = true;
-    } else if (!quoted && letter == ',') {
+    } else if (!quoted && letter == separator) {
       fields.emplace_back();
     } else {
       fields.back() += letter;
@@ -147,7 +171,14 @@ std::vector<std::string> csv_fields(std::string_view record) {
   return fields;
 }
 
-std::optional<Number> number_in_field(std::string_view field) {
+std::optional<Number> number_in_field(std::string_view field, char separator) {
+  // Spreadsheets write semicolons where the comma is the decimal point.
+  std::string dotted;
+  if (separator == ';' && field.contains(',')) {
+    dotted = field;
+    std::ranges::replace(dotted, ',', '.');
+    field = dotted;
+  }
   field = trim(field);
   if (field.starts_with('+')) field.remove_prefix(1);
   if (const auto whole = parse_number<int64_t>(field)) return *whole;
@@ -157,16 +188,37 @@ std::optional<Number> number_in_field(std::string_view field) {
   return word == "true" || word == "false" ? std::optional<Number>(int64_t{word == "true"}) : std::nullopt;
 }
 
+char separator_of_line(std::string_view line) {
+  const auto fields = csv_fields(line, ';');
+  const auto is_number = [](const std::string& field) { return number_in_field(field, ';').has_value(); };
+  return fields.size() > 1 && (!line.contains(',') || std::ranges::all_of(fields, is_number)) ? ';' : ',';
+}
+
+// As pandas names the columns of a plain array. With fewer than three, it is more likely a row.
+bool counts_columns(std::span<const std::string> fields) {
+  for (size_t place = 0; place < fields.size(); ++place) {
+    if (fields[place] != std::to_string(place)) return false;
+  }
+  return fields.size() >= 3;
+}
+
 class CsvReader final : public TextReader {
  public:
   CsvReader(Path path, const Feed& feed) : TextReader(std::move(path), true), feed_(feed) {}
 
   // An input takes the column of its name, or NAME_0, NAME_1 and so on. Failing that, the only input takes all.
   Result<> read_header() {
-    const auto first = TRY(next_record());
+    auto first = TRY(next_record());
     if (!first) return {};
-    std::vector<std::string> names = csv_fields(first->text);
-    for (std::string& name : names) name = std::string(trim(name));
+    std::vector<std::string> names;
+    while (true) {
+      separator_ = separator_of_line(first->text);
+      names = csv_fields(first->text, separator_);
+      for (std::string& name : names) name = std::string(trim(name));
+      if (!is_title(names)) break;
+      first = TRY(next_record());
+      if (!first) return feed_.refuse("no line of it names a column or holds numbers");
+    }
     width_ = names.size();
     const auto& inputs = feed_.signature().inputs;
     std::map<std::string, size_t> places;
@@ -182,15 +234,27 @@ class CsvReader final : public TextReader {
         return feed_.refuse(fmt("its first line names no column `{}`, but {}", input.name, first->text.substr(0, 200)));
       }
       columns.append_range(std::views::iota(size_t{0}, width_));
-      if (std::ranges::any_of(names, [](const std::string& name) { return number_in_field(name).has_value(); })) {
-        repeated_ = first;
+      if (counts_columns(names)) {
+        return fail("its first line counts 0, 1, 2 and so on, which may be a header or a row",
+                    "Remove it if it is a header, as pandas's `header=False` does. If not, put names above it.");
       }
+      if (std::ranges::any_of(names, [this](const std::string& name) { return is_number(name); })) repeated_ = first;
     }
     TRY(feed_.take(empty_tensors(0)));
-    return {};
+    return drop_empty_end();
   }
 
  private:
+  bool is_number(std::string_view field) const { return number_in_field(field, separator_).has_value(); }
+
+  // A spreadsheet pads a title or an empty row to the table's width.
+  bool is_title(std::span<const std::string> fields) const {
+    const auto is_empty = [](const std::string& field) { return field.empty(); };
+    const auto is_named = [&](const Port& input) { return fields[0] == input.name || fields[0] == input.name + "_0"; };
+    return fields.size() > 1 && std::ranges::all_of(fields.subspan(1), is_empty) && !is_number(fields[0]) &&
+           std::ranges::none_of(feed_.signature().inputs, is_named);
+  }
+
   std::vector<Tensor> empty_tensors(int64_t rows) const {
     std::vector<Tensor> tensors;
     for (const auto& [input, columns] : std::views::zip(feed_.signature().inputs, columns_)) {
@@ -200,7 +264,7 @@ class CsvReader final : public TextReader {
   }
 
   Result<Piece> parse(std::string_view record) const override {
-    const auto fields = csv_fields(record);
+    const auto fields = csv_fields(record, separator_);
     if (fields.size() != width_)
       return fail(fmt("it has {}, and the first line {}", count_of(fields.size(), "field"), width_));
     auto tensors = empty_tensors(1);
@@ -210,7 +274,7 @@ class CsvReader final : public TextReader {
           tensor.strings.push_back(fields[column]);
           continue;
         }
-        const auto number = number_in_field(fields[column]);
+        const auto number = number_in_field(fields[column], separator_);
         const auto added =
             number ? append_number(tensor, *number) : fail(fmt("`{:.40}` is not a number", fields[column]));
         if (!added) return fail(fmt("field {}: {}", column + 1, added.error().message));

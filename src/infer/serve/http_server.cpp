@@ -138,7 +138,7 @@ class Caller : public std::enable_shared_from_this<Caller> {
   std::shared_ptr<Server> server_;
   Tcp::socket socket_;
   asio::steady_timer timer_{socket_.get_executor()};
-  boost::beast::flat_buffer buffer_;
+  boost::beast::flat_buffer buffer_{mebibyte};  // The parser sets no limit on a chunk's header or on trailers.
   std::optional<http::request_parser<http::string_body>> parser_;
   uint64_t claimed_ = 0;
   std::string reply_;

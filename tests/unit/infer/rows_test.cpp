@@ -82,6 +82,41 @@ TEST(Csv, GoesOnAfterABadRowAndCountsLines) {
                           ":7 a quote in it is never closed", ":8 last"));
 }
 
+TEST(Csv, IsReadAsSpreadsheetsSaveIt) {
+  const TemporaryFolder folder;
+  const Feed words = feed_for(Type::string, {-1});
+  EXPECT_THAT(read_all(folder.write("a.csv", "Pets;\r\n;\r\nn;x\r\n1;a,b\r\n;\r\n2;\"c;\nd\"\r\n;\r\n;\r\n"), words),
+              ElementsAre(":4 a,b", ":5 ", ":6 c;\nd"));
+  EXPECT_THAT(read_all(folder.write("b.csv", "x,\na;b,\n,\n"), words), ElementsAre(":2 a;b"));
+
+  const Feed numbers = feed_for(Type::float32, {-1, 2});
+  Inputs inputs = must(Inputs::open(std::vector<std::string>{folder.write("c.csv", "1,5;-2,25\n;\n")}, numbers));
+  EXPECT_EQ(must(inputs.next(1)).value().piece.tensors.at(0).bytes,
+            must(read_json_row(numbers, "[1.5, -2.25]")).tensors.at(0).bytes);
+  EXPECT_FALSE(must(inputs.next(1)).has_value());
+}
+
+TEST(Csv, IsRefusedWhereRowsWouldComeOrGoUnseen) {
+  const TemporaryFolder folder;
+  const Feed feed = feed_for(Type::float32, {-1, -1});
+  const auto refusal = [&](std::string_view table) {
+    return complaint(Inputs::open(std::vector<std::string>{folder.write("t.csv", table)}, feed));
+  };
+  EXPECT_THAT(refusal("0,1,2\n0.5,0.1,0.2\n"), HasSubstr("may be a header or a row"));
+  EXPECT_THAT(refusal("value\r1\r2\r"), HasSubstr("CR alone"));
+  EXPECT_THAT(refusal("cat,\ndog,\n"), HasSubstr("no line of it"));
+}
+
+TEST(ModelStamp, IsOfTheModelAndNotOfWhatLiesBesideIt) {
+  const TemporaryFolder folder;
+  folder.write("saved_model.pb", "graph");
+  const std::string stamp = must(stamp_of(folder.path()));
+  folder.write(".out.csv.part", "rows");
+  EXPECT_EQ(must(stamp_of(folder.path())), stamp);
+  folder.write("saved_model.pb", "another graph");
+  EXPECT_NE(must(stamp_of(folder.path())), stamp);
+}
+
 RC_GTEST_PROP(Arrays, ADamagedHeaderIsRefusedOrRead, (uint8_t place, char letter)) {
   const std::string dict = "{'descr': '<f4', 'fortran_order': False, 'shape': (2, 3), }";
   std::string file = std::string("\x93NUMPY\x01\x00", 8) + static_cast<char>(dict.size()) + '\0' + dict;
