@@ -215,7 +215,8 @@ bool Supervisor::advance_preparing() {
   if (job_.time_limit_ms() > 0 && !time_limit_) time_limit_ = now_ + Duration(job_.time_limit_ms());
   // The nodes have all that they need, whatever became of the uploader.
   on(event::Shipped{true});
-  command(Orders::RUN);
+  // Tasks apart start before the rest have come, whose time keeps running.
+  command(Orders::RUN, goal_deadline_.transform([&](Duration deadline) { return deadline - now_; }));
   return true;
 }
 

@@ -19,6 +19,13 @@ bool Supervisor::can_spare(uint32_t slot) const {
 }
 
 bool Supervisor::advance_apart() {
+  if (is_due(goal_deadline_)) {
+    goal_deadline_.reset();
+    for (uint32_t slot = 0; slot < seats_.size(); ++slot) {
+      if (seats_[slot].agent || !seats_[slot].allocation) continue;
+      lose(slot, {fmt("it had not started after {}", format_duration(start_timeout()))});
+    }
+  }
   if (!verdict_) {
     if (std::ranges::any_of(tasks_, is_left)) return false;
     const auto finding = find_root_cause(exits_);

@@ -20,6 +20,17 @@ TEST(TasksApart, StartAsEachIsReadyAndEndWithoutThoseThatNeverCame) {
   EXPECT_TRUE(rig.agents.empty());
 }
 
+TEST(TasksApart, GiveUpOnTheRestAtTheStartTimeout) {
+  Rig rig = three_apart();
+  rig.pass(std::chrono::minutes(9));
+  for (int step = 0; step < 3; ++step) rig.obey(2);
+  EXPECT_EQ(rig.agents.size(), 3);
+  rig.pass(std::chrono::minutes(1));
+  EXPECT_EQ(rig.agents.size(), 1);
+  EXPECT_EQ(rig.status().tasks(0).state(), Status::Task::LOST);
+  EXPECT_EQ(rig.status().phase(), Status::RUNNING);
+}
+
 TEST(TasksApart, GoOnUntilTheLastHasGone) {
   Rig rig = three_apart();
   rig.send(event::Lost{1, {"it never started"}});
