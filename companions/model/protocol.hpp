@@ -107,7 +107,7 @@ template <class Value>
 bool decode(std::string_view& in, Value& value) {
   if constexpr (std::is_scalar_v<Value>) {
     if (in.size() < sizeof value) return false;
-    std::memcpy(&value, in.data(), sizeof value);
+    in.copy(reinterpret_cast<char*>(&value), sizeof value);
     in.remove_prefix(sizeof value);
     return true;
   } else if constexpr (requires { value.fields(); }) {

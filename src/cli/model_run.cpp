@@ -53,7 +53,7 @@ std::vector<Option> worker_options(std::initializer_list<Option> own) {
   for (const auto* name :
        {"--on",    "--workers",  "--tasks-per-node", "--cpus",    "--memory",        "--python", "--load-module",
         "--env",   "--env-file", "--shared",         "--time",    "--start-timeout", "--hosts",  "--host-file",
-        "--queue", "--account",  "--engine-option",  "--staging", "--node-cache",    "--ship"}) {
+        "--queue", "--account",  "--engine-option",  "--staging", "--node-cache",    "--ship",   "--grace"}) {
     Option& option = options.emplace_back(*find_option(job_options(), name));
     if (option.name == "workers") option.help = "Workers (default: one for each of --hosts, or else 1)";
   }
@@ -99,8 +99,11 @@ Result<> ModelRun::read_model(const Path& given, const Path& python, bool all_si
   for (const infer::Signature& other : model_.signatures) {
     if (!all_signatures || other.name == chosen.name) continue;
     auto feed = infer::Feed::make(other, {}, feeds_.size());
-    if (feed) feeds_.push_back(*std::move(feed));
-    if (!feed) say("not served: " + feed.error().message);
+    if (feed) {
+      feeds_.push_back(*std::move(feed));
+    } else {
+      say("not served: " + feed.error().message);
+    }
   }
   return {};
 }

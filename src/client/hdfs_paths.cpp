@@ -13,7 +13,7 @@ bool needs_token(const Staging::WebHdfs& place) {
 }
 
 template <class T>
-Result<T> blame(std::string_view option, const std::string& url, Result<T> result, std::string hint = {}) {
+Result<T> blame(std::string_view option, const std::string& url, Result<T> result, const std::string& hint = {}) {
   if (result) return result;
   const Error& error = result.error();
   const std::string message = fmt("{} {}: {}", option, url, error.message);

@@ -11,7 +11,10 @@ namespace {
 
 constexpr size_t most_examples = 8;
 
-std::string task_device(size_t index) { return fmt("/job:worker/replica:0/task:{}", index); }
+// TensorFlow refuses a session whose cluster has the name that a server was started under.
+constexpr auto session_job = "muster_session";
+
+std::string task_device(size_t index) { return fmt("/job:{}/replica:0/task:{}", session_job, index); }
 
 // A model's operations mostly lie in functions.
 std::vector<tf::Node*> nodes_of(tf::Graph& graph) {
@@ -128,6 +131,11 @@ Result<> Replication::place(std::span<const std::string> placements) {
       }
     }
     if (!found) return no_match(pattern, nodes);
+    // Within a function TensorFlow replaces a missing device in silence. Outside one it refuses.
+    tf::Node& probe = *graph.add_nodes();
+    probe.set_name(fmt("muster_place_{}", graph.nodes_size()));
+    probe.set_operation("NoOp");
+    probe.set_device(device);
   }
   graph_ = graph.SerializeAsString();
   common_.preparation = preparation.SerializeAsString();
@@ -146,7 +154,7 @@ std::vector<Replication::Session> Replication::sessions_of(uint32_t task,
     config.set_isolate_session_state(true);
     // A session may name its own cluster, whatever the servers were started as.
     tf::Cluster::Job& job = *config.mutable_cluster()->add_jobs();
-    job.set_name("worker");
+    job.set_name(session_job);
     for (const std::string& server : servers) {
       tf::Cluster::Task& member = *job.add_tasks();
       member.set_index(setup.devices.size());

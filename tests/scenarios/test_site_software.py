@@ -98,7 +98,7 @@ def test_a_shared_environment_and_ignored_data_are_used_in_place_but_code_is_fro
     assert last.startswith("None ")
     assert str(muster.folder) not in last
     assert "not sent" not in run.err
-    assert os.listdir(muster.results(run.id)) == ["model"]
+    assert [path.name for path in muster.results(run.id).iterdir()] == ["model"]
 
 
 def test_a_shared_venv_is_shipped_if_its_base_is_not_shared(muster, shared):

@@ -15,7 +15,7 @@ def keep_bytecode_outside(tree: str, cache: str) -> None:
 
     def cached(self: object, path: str) -> str:
         # All trees share the cache, and Python tells two sources of one size apart only by the second.
-        return cache + path[len(tree) :] + "." + str(os.stat(vars(self)["path"]).st_mtime_ns)
+        return cache + path[len(tree) :] + "." + str(os.stat(vars(self)["path"]).st_mtime_ns)  # noqa: PTH116
 
     def get_data(self: object, path: str) -> object:
         if isinstance(path, str) and path.endswith(".pyc") and path.startswith(inside):

@@ -64,7 +64,7 @@ class SlurmPool final : public Pool {
 
   Result<std::string> open(uint16_t port, Events events) override {
     steps_->events = std::move(events);
-    const std::string host = node_address();
+    std::string host = node_address();
     TRY(folder_.put_contact(Address{host, port}.text()));
     clock_ = std::jthread([this](const std::stop_token& stop) { watch_clock(stop); });
     return host;
