@@ -4,7 +4,8 @@ import os
 import subprocess
 from pathlib import Path
 
-from tools.shell import output, remove, require, say
+from tools.paths import CACHE
+from tools.shell import locked, output, remove, require, say
 
 BUILD = (
     "ccache",
@@ -37,8 +38,9 @@ def install(*names: str) -> None:
         return
     say(f"installing {' '.join(missing)}")
     apt = ([] if os.geteuid() == 0 else ["sudo"]) + ["env", "DEBIAN_FRONTEND=noninteractive", "apt-get"]
-    output(*apt, "update")
-    output(*apt, "install", "-o", "DPkg::Lock::Timeout=600", "--yes", "--no-install-recommends", *missing)
+    with locked(CACHE / "apt"):
+        output(*apt, "update")
+        output(*apt, "install", "-o", "DPkg::Lock::Timeout=600", "--yes", "--no-install-recommends", *missing)
 
 
 def unpack(root: Path, architecture: str, *names: str) -> None:

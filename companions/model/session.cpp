@@ -1,5 +1,6 @@
 #include "model/session.hpp"
 
+#include <functional>
 #include <memory>
 
 namespace muster::model {
@@ -131,7 +132,7 @@ void Session::copy_variables(const Session& original, std::span<const std::strin
   }
 
   // Each run optimises the whole graph anew, so they go together unless one has no value.
-  const auto copy = [&](this const auto& self, std::span<const Variable> some) -> void {
+  const std::function<void(std::span<const Variable>)> copy = [&](std::span<const Variable> some) {
     std::vector<c::Output> fetches(some.size());
     std::ranges::transform(some, fetches.begin(), &Variable::value);
     std::vector<Tensor> read;
@@ -140,8 +141,8 @@ void Session::copy_variables(const Session& original, std::span<const std::strin
     } catch (const Fault& fault) {
       if (fault.code != failed_precondition) throw;
       if (some.size() == 1) return;
-      self(some.first(some.size() / 2));
-      return self(some.subspan(some.size() / 2));
+      copy(some.first(some.size() / 2));
+      return copy(some.subspan(some.size() / 2));
     }
     for (size_t replica = 0; replica < prefixes.size(); ++replica) {
       std::vector<c::Output> feeds;

@@ -63,7 +63,8 @@ Result<> Mapping::write_ready() {
         bad_row_(stretch.origin.name(stretch.written + row), error);
       }
       done += rows;
-      if ((stretch.written += rows) == stretch.rows) origins_.pop_front();
+      stretch.written += rows;
+      if (stretch.written == stretch.rows) origins_.pop_front();
     }
     written_ += piece.rows;
   }

@@ -143,7 +143,8 @@ struct Caller::State {
     Receiver receiver(sender.descriptor(), no_limit);
     while (auto answer = receiver.next()) {
       const std::lock_guard lock(mutex);
-      answers.emplace(answer->call, *std::move(answer));
+      const uint32_t call = answer->call;
+      answers.emplace(call, *std::move(answer));
       changed.notify_all();
     }
     shut();

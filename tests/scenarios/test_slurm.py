@@ -160,7 +160,7 @@ def test_waiting_spares_the_controller(slurm):
 
 
 def test_tasks_get_signals_and_the_jobs_id_but_not_the_agents_rank(slurm):
-    job = slurm.detach("trap 'echo caught; exit' USR1; env; echo ready; while :; do sleep 0.1; done")
+    job = slurm.detach("trap 'echo caught; exit 0' USR1; env; echo ready; while :; do sleep 0.1; done")
     slurm.await_log(job, "ready")
     handle = slurm.status(job)["handle"]
 

@@ -80,9 +80,10 @@ class ArrayReader final : public Reader {
     if (shape.empty() || shape.front() < 0) return fail("it has no rows: its shape is " + model::describe(shape));
     row_bytes_ = layout_.type->size;
     for (const int64_t size : std::span(shape).subspan(1)) {
-      if (size <= 0 || std::cmp_greater(size, largest_row) || (row_bytes_ *= size) > largest_row) {
+      if (size <= 0 || std::cmp_greater(size, largest_row / row_bytes_)) {
         return fail(fmt("its rows are empty or over 32M: its shape is {}", model::describe(shape)));
       }
+      row_bytes_ *= size;
     }
     const uint64_t size = std::filesystem::file_size(path_);
     const uint64_t held = size < layout_.start ? 0 : (size - layout_.start) / row_bytes_;

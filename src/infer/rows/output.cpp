@@ -96,7 +96,7 @@ std::string Output::check_shapes(const Piece& piece) {
 
 Result<std::string> Output::write(const Origin& origin, uint64_t offset, const Piece& piece) {
   const bool is_first = progress_.columns().empty();
-  const std::string error = piece.error.empty() ? check_shapes(piece) : piece.error;
+  std::string error = piece.error.empty() ? check_shapes(piece) : piece.error;
   if (!error.empty()) {
     progress_.set_bad_rows(bad_rows() + piece.rows);
     if (format_ == Format::npy && !is_first) TRY(write_fillers(piece.rows));

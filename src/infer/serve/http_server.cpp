@@ -34,7 +34,7 @@ class Caller : public std::enable_shared_from_this<Caller> {
  public:
   Caller(std::shared_ptr<Server> server, Tcp::socket socket) : server_(std::move(server)), socket_(std::move(socket)) {
     ErrorCode ignored;
-    socket_.set_option(Tcp::no_delay(true), ignored);
+    std::ignore = socket_.set_option(Tcp::no_delay(true), ignored);
     buffer_.reserve(64 * kibibyte);
   }
 
@@ -125,7 +125,7 @@ class Caller : public std::enable_shared_from_this<Caller> {
 
   // Closing with bytes unread would reset the connection, and the caller might never see the answer.
   void linger(ErrorCode error) {
-    socket_.shutdown(Tcp::socket::shutdown_send, error);
+    std::ignore = socket_.shutdown(Tcp::socket::shutdown_send, error);
     allow(linger_patience);
     reply_.resize(64 * kibibyte);
     drain(error);

@@ -153,7 +153,8 @@ void RestApi::take_answer(uint64_t first, const Piece& piece) {
     const uint32_t rows = std::min<uint64_t>(piece.rows - done, found->first + waiting.rows - first - done);
     waiting.parts.emplace(first + done, model::slice(piece, done, rows));
     done += rows;
-    if ((waiting.answered += rows) < waiting.rows) continue;
+    waiting.answered += rows;
+    if (waiting.answered < waiting.rows) continue;
     waiting.respond(conclude(waiting));
     metrics_.count_prediction(precise_time() - waiting.since);
     waiting_.erase(found);

@@ -165,7 +165,7 @@ RC_GTEST_PROP(Output, IsTheSameHoweverOftenItIsCutOff, ()) {
     const TemporaryFolder folder;
     while (true) {
       Output output = must(Output::open(folder / name, {{"y", "", Type::uint8}}, "stamp"));
-      while (output.rows() < is_good.size() && !(with_crashes && *rc::gen::resize(100, rc::gen::inRange(0, 8)) == 1)) {
+      while (output.rows() < is_good.size() && (!with_crashes || *rc::gen::resize(100, rc::gen::inRange(0, 8)) != 1)) {
         const uint64_t row = output.rows();
         const Piece good{1, {{Type::uint8, {1, 2}, std::string(2, static_cast<char>(row))}}};
         must(output.write({"in", Origin::Numbering::index}, row, is_good[row] != 0 ? good : Piece{1, {}, "bad"}));
