@@ -6,8 +6,8 @@ from pathlib import Path
 
 from tools import conda
 from tools.cache import cached
-from tools.paths import VENV
-from tools.shell import output
+from tools.paths import CACHE, VENV
+from tools.shell import locked, output
 
 TORCH_PACKAGES = ("python=3.14", "pytorch-cpu", "numpy", "pip")
 AARCH64_PACKAGES = ("python=3.14",)
@@ -25,7 +25,8 @@ def uv() -> Path:
 
 def tensorflow_python() -> Path:
     """The interpreter of .venv, brought up to date with uv.lock."""
-    output(uv(), "sync", "--locked")
+    with locked(CACHE / "venv"):
+        output(uv(), "sync", "--locked")
     return VENV / "bin/python"
 
 
