@@ -92,12 +92,12 @@ def test_code_is_frozen_at_submission(shipping):
 def test_only_chosen_variables_travel_and_no_value_is_recorded(shipping):
     shipping.write("vars", "FROM_FILE='s3cret file'\r\n")
     ours = {"WANDB_API_KEY": "k", "MY_A": "s3cret", "OTHER": "o", "TF_CPP_MIN_LOG_LEVEL": "3"}
-    shown = "$WANDB_API_KEY,${#MY_A},$OTHER,$TF_CPP_MIN_LOG_LEVEL,${#FROM_FILE},$HADOOP_TOKEN_FILE_LOCATION"
+    shown = "$WANDB_API_KEY,${#MY_A},$OTHER,$TF_CPP_MIN_LOG_LEVEL,${#FROM_FILE}"
     script = f'echo "{shown}"; touch ~/x'
 
     run = shipping.shell(script, "-e", "MY_*", "--env-file", "vars", env=ours)
 
-    assert run.lines("worker-0") == [",6,,3,11,"]
+    assert run.lines("worker-0") == [",6,,3,11"]
     assert "not passed to the tasks: WANDB_API_KEY" in run.err
     state = [path for path in (shipping.home / ".local/state/muster/jobs").rglob("*") if path.is_file()]
     assert state

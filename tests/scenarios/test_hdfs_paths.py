@@ -10,6 +10,7 @@ import pytest
 from hadoop_rig import own_site_files
 from harness import eventually
 
+from tools.cluster import secure_yarn
 from tools.cluster.hadoop import web
 from tools.paths import ROOT
 
@@ -23,7 +24,8 @@ def hadoop(request, client_on):
 
 @pytest.fixture
 def place():
-    return f"hdfs:///tmp/{uuid.uuid4().hex}"
+    """Both clusters' users may write here."""
+    return f"hdfs:///user/{secure_yarn.USER}/{uuid.uuid4().hex}"
 
 
 def listing(client, url):

@@ -39,6 +39,10 @@ def test_staging_takes_an_hdfs_url(yarn):
     assert "choose a cluster" in yarn("run", "--staging", url, "true", expect=2).err
 
 
+def test_a_task_is_not_shown_the_containers_credentials(yarn):
+    assert yarn.shell('echo "[$HADOOP_TOKEN_FILE_LOCATION]"').lines("worker-0") == ["[]"]
+
+
 def test_an_unreachable_resource_manager(yarn):
     configuration = Path(shutil.copytree(yarn.variables["HADOOP_CONF_DIR"], yarn.home / "conf"))
     with socket.socket() as closed:
