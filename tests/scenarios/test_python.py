@@ -112,12 +112,12 @@ def test_parameter_servers(muster, tensorflow_python):
     assert (results / "model/saved_model.pb").is_file()
 
 
-@pytest.mark.slow_except_on("local", "ssh")
+@pytest.mark.slow_except_on("local", "slurm")
 def test_pytorch_from_a_conda_prefix(muster, torch_python):
     assert (train(muster, torch_python.parents[1], "torch_ddp.py", "--workers", 2) / "model.pt").is_file()
 
 
-@pytest.mark.slow_except_on("local", "slurm")
+@pytest.mark.slow_except_on("local", "ssh")
 def test_jax_finds_its_gang(muster, tensorflow_python):
     muster.write(
         "sum.py",

@@ -35,6 +35,18 @@ def keep_bytecode_outside(tree: str, cache: str) -> None:
     loader.get_data, loader.set_data = get_data, set_data
 
 
+def give_gloo_its_interface() -> None:
+    """On CPUs, JAX tells its peers whatever this host's name resolves to, which is often loopback."""
+    import functools
+
+    interface = os.environ.get("GLOO_SOCKET_IFNAME", "").partition(",")[0]
+    for name in ("jaxlib._jax", "jaxlib.xla_extension"):
+        source = getattr(sys.modules.get(name), "__dict__", {})
+        original = source.get("make_gloo_tcp_collectives")
+        if interface and original:
+            source["make_gloo_tcp_collectives"] = functools.partial(original, interface=interface)
+
+
 class JaxGang:
     """Fills in a bare jax.distributed.initialize(), which reads only the address from the environment."""
 
@@ -50,6 +62,7 @@ class JaxGang:
             original = source["initialize"]
         except (ImportError, KeyError):
             return
+        give_gloo_its_interface()
 
         @functools.wraps(original)
         def initialize(*arguments: object, **options: object) -> object:
