@@ -136,5 +136,5 @@ class NameNodes(Pair):
     def _is_ready(self, name):
         with contextlib.suppress(OSError, IndexError):
             state = name_node_bean(self._client, name, "FSNamesystemState")
-            return state["NumLiveDataNodes"] and state["FSState"] == "Operational"
+            return state["NumLiveDataNodes"] and not state["NumStaleStorages"]
         return False

@@ -1,5 +1,6 @@
 import json
 import os
+import shlex
 import signal
 import socket
 
@@ -28,7 +29,11 @@ SCRIPT = """
 @pytest.mark.slow_except_on("local")
 def test_runs_a_script_here_against_the_servers(muster, with_models):
     with_models(muster).write("client.py", SCRIPT)
-    outcome = muster("servers", *muster.site.flags, "--workers", "2", "--ps", "1", "client.py", "--ps", expect=7)
+    words = ["client.py", "--ps"]
+    if switch := muster.variables.get("MUSTER_TEST_SSH_SWITCH"):
+        # Only from there do the hosts' addresses lead to them, and not off this machine.
+        words = ["--engine-option", "subnet=10.77.0.0/24", *shlex.split(switch), "python", *words]
+    outcome = muster("servers", *muster.site.flags, "--workers", "2", "--ps", "1", *words, expect=7)
     assert outcome.out == "['--ps'] [3.0, 6.0]\n"
     muster.check_ended(outcome.id, "succeeded")
 

@@ -313,7 +313,9 @@ class TestInASparkSession:
 
 @pytest.mark.slow
 def test_spark_connect_is_explained(local, closed_port):
-    notebook = Notebook(local, spark_cluster.packages(spark_cluster.CONNECT_RELEASE, "spark-connect"))
+    pyspark = spark_cluster.packages(spark_cluster.CONNECT_RELEASE, "spark-connect")
+    local.variables["SPARK_HOME"] = str(pyspark / "pyspark")  # It exits if its search for one fails.
+    notebook = Notebook(local, pyspark)
     session = f"SparkSession.builder.remote('sc://127.0.0.1:{closed_port}').create()"
 
     answer = notebook(f"muster.spark.run({session}, 'true')")

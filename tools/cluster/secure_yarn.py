@@ -94,6 +94,8 @@ def _add_name_nodes(site: Site, data: Path) -> list[str]:
         f"dfs.ha.namenodes.{SERVICE}": ",".join(PAIR),
         f"dfs.client.failover.proxy.provider.{SERVICE}": proxies,
         "dfs.namenode.shared.edits.dir": f"file://{data}/edits",
+        # A standby that restarts would wait for blocks whose deletion it learns of only at the next roll of the edits.
+        "dfs.namenode.safemode.threshold-pct": 0,
         "dfs.http.policy": "HTTPS_ONLY",
         "dfs.block.access.token.enable": "true",
         "dfs.data.transfer.protection": "authentication",
