@@ -23,7 +23,8 @@ def test(name: str, everything: bool) -> None:
     if everything:
         compile_preset("sanitize")
         _unit_tests("sanitize", name)
-        sanitized = {"MUSTER_BINARY": str(ROOT / "build-sanitize/bin/muster")}
+        # By default it holds on to 256 MB of freed memory, which tests of memory would count.
+        sanitized = {"MUSTER_BINARY": str(ROOT / "build-sanitize/bin/muster"), "ASAN_OPTIONS": "quarantine_size_mb=16"}
         _pytest(name, "-k", f"({name}) and {NO_CLUSTER}" if name else NO_CLUSTER, "-m", "not slow", env=sanitized)
     _unit_tests("default", name)
     _pytest(name, "-k", name, "-m", "" if everything else "not slow")

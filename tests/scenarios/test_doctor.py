@@ -15,7 +15,7 @@ def test_a_sound_cluster_passes_and_nothing_is_left(muster):
     assert muster.jobs() == []
 
 
-def test_tasks_that_share_a_node_are_not_passed_off_as_a_network(client_on):
+def test_tasks_that_share_a_mesos_agent_are_not_passed_off_as_a_network(client_on):
     mesos = client_on("mesos")
 
     outcome = mesos("doctor", *mesos.site.flags, "--hosts", "node-1", "--workers", 2)
