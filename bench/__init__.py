@@ -7,7 +7,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from bench import engines, fit, image, infer, launch, local, memory
-from bench.figures import Figure
+from bench.figures import Figure, report
 from tools import packages
 from tools.build import build
 from tools.paths import ROOT
@@ -34,11 +34,16 @@ BENCHMARKS = {
 KEPT_VARIABLES = ("HOME", "LANG", "PATH", "XDG_CACHE_HOME")
 
 
-def main(name: str, rounds: int, as_json: bool, only: list[str]) -> None:
+def main(name: str, rounds: int, as_json: bool, only: list[str], gpus: int) -> None:
     """Installs what the benchmark needs, then becomes `python -m bench` in a network namespace of its own."""
     parts = BENCHMARKS[name].parts
     if unknown := [part for part in only if part not in parts]:
         raise Failure(f"`{name}` has no part `{unknown[0]}`. It has: {', '.join(parts) or 'none'}.")
+    if gpus:
+        if name != "fit":
+            raise Failure("only `fit` runs on a GPU.")
+        # Such a machine may have no network and no compiler, so this takes the binary and the frameworks as they are.
+        return report(fit.measure(rounds, *only, gpu=True), as_json)
     packages.install(*packages.BUILD, *packages.TEST)
     build(*BENCHMARKS[name].downloads)
     env = {key: os.environ[key] for key in KEPT_VARIABLES if key in os.environ} | {"USER": getpass.getuser()}

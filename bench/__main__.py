@@ -4,17 +4,14 @@ import signal
 import sys
 
 from bench import BENCHMARKS, figures
-from tools.shell import Failure, exit_code, run
+from tools.shell import exit_code, run
 
 
 def measure(name: str, rounds: str, style: str, *only: str) -> None:
     run("ip", "link", "set", "lo", "up")
     # Slurm resolves no address on a machine that has only 127.0.0.1.
     run("ip", "address", "add", "127.0.0.2/8", "dev", "lo")
-    measured = BENCHMARKS[name].measure(int(rounds), *only)
-    print(figures.as_json(measured) if style == "json" else figures.as_table(measured))
-    if missed := [figure.name for figure in measured if figure.met is False]:
-        raise Failure(f"missed the target for: {'; '.join(missed)}")
+    figures.report(BENCHMARKS[name].measure(int(rounds), *only), style == "json")
 
 
 # So that the cluster is taken down however we are stopped.

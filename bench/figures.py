@@ -4,6 +4,8 @@ import json
 import statistics
 from dataclasses import asdict, dataclass, field
 
+from tools.shell import Failure
+
 
 @dataclass
 class Figure:
@@ -27,6 +29,12 @@ def under(limit: float, figure: Figure) -> Figure:
 def at_least(limit: float, figure: Figure) -> Figure:
     figure.target, figure.met = f"{limit} {figure.unit} or more", figure.value >= limit
     return figure
+
+
+def report(figures: list[Figure], in_json: bool) -> None:
+    print(as_json(figures) if in_json else as_table(figures))
+    if missed := [figure.name for figure in figures if figure.met is False]:
+        raise Failure(f"missed the target for: {'; '.join(missed)}")
 
 
 def as_json(figures: list[Figure]) -> str:

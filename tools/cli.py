@@ -73,5 +73,6 @@ def _parser() -> argparse.ArgumentParser:
     options.add_argument("name", choices=bench.BENCHMARKS)
     options.add_argument("--rounds", type=count, default=3, help="how often to measure (default: %(default)s)")
     options.add_argument("--only", nargs="+", default=[], metavar="PART", help="only these parts, such as `warm`")
+    options.add_argument("--gpus", type=int, choices=(0, 1), default=0, help="run `fit` on a GPU, installing nothing")
     options.add_argument("--json", dest="as_json", action="store_true", help="print the figures as JSON")
     return parser

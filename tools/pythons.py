@@ -10,6 +10,10 @@ from tools.paths import CACHE, VENV
 from tools.shell import locked, output
 
 TORCH_PACKAGES = ("python=3.14", "pytorch-cpu", "numpy", "pip")
+# The build for CUDA, which has the kernels that swap from a GPU. This Keras reads its batches inside the graph.
+OLDEST_TENSORFLOW_PACKAGES = ("tensorflow==2.16.2", "keras==3.3.3")
+# conda-forge lags behind PyPI.
+NEWEST_TORCH_PACKAGES = ("torch>=2.16", "numpy")
 AARCH64_PACKAGES = ("python=3.14",)
 
 
@@ -39,6 +43,22 @@ def torch_python() -> Path:
         output(prefix / "bin/python", "-m", "pip", "install", "--no-deps", "mlxtend")
 
     return cached("torch", " ".join(TORCH_PACKAGES), install) / "bin/python"
+
+
+def oldest_tensorflow_python() -> Path:
+    return _with_wheels("oldest-tensorflow", "python=3.12", *OLDEST_TENSORFLOW_PACKAGES)
+
+
+def newest_torch_python() -> Path:
+    return _with_wheels("newest-torch", "python=3.14", *NEWEST_TORCH_PACKAGES)
+
+
+def _with_wheels(name: str, python: str, *wheels: str) -> Path:
+    def install(prefix: Path) -> None:
+        conda.create(prefix, python)
+        output(uv(), "pip", "install", "--no-config", "--python", prefix / "bin/python", *wheels)
+
+    return cached(name, " ".join((python, *wheels)), install) / "bin/python"
 
 
 def aarch64_python() -> Path:

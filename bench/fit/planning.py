@@ -17,9 +17,9 @@ LIMIT_GROWTH = 20
 def measure(home: Path) -> list[Figure]:
     small, large = (_seconds(home, count) for count in (OPERATIONS, 10 * OPERATIONS))
     return [
-        under(LIMIT_SECONDS, Figure(f"Planning {OPERATIONS:,} operations", small, "s")),
-        Figure(f"Planning {10 * OPERATIONS:,} operations", large, "s"),
-        under(LIMIT_GROWTH, Figure("Growth, for ten times the operations", large / small, "x")),
+        under(LIMIT_SECONDS, Figure(f"{OPERATIONS:,} operations", small, "s")),
+        Figure(f"{10 * OPERATIONS:,} operations", large, "s"),
+        under(LIMIT_GROWTH, Figure("growth, for ten times the operations", large / small, "x")),
     ]
 
 
@@ -42,6 +42,9 @@ def _seconds(home: Path, count: int) -> float:
         "measurements": costs | {"out_speed": 1e9, "in_speed": 1.5e9, "latency": 1e-4},
         "machine": "",
         "gpu_free": None,
+        "proposal": None,
+        "pooled": True,
+        "leeway_percent": 10,
         **dict.fromkeys(("resident", "held", "budget", "headroom_percent"), 0),
     }
     places = dict.fromkeys(

@@ -2,8 +2,10 @@
 
 #include <cstdint>
 #include <cstring>
+#include <string>
 
 #include "grappler/c_api.hpp"
+#include "grappler/swap_kernels.hpp"
 
 namespace muster::grappler {
 namespace {
@@ -15,6 +17,7 @@ using Rewrite = size_t (*)(const void* item, const void* graph, size_t size, con
 constexpr int last_round = 2;
 
 Rewrite rewrite = nullptr;
+std::string device_type;
 
 struct Optimizer {
   size_t struct_size;
@@ -44,12 +47,21 @@ void optimize(void* rounds, const Buffer* graph, const void* item, Buffer* resul
 
 }  // namespace
 
-extern "C" void muster_fit_rewrite_with(Rewrite function) { rewrite = function; }
+// A plugin can register for one type of device, so each type has a copy of this library.
+extern "C" void muster_fit_serve(const char* type, Rewrite function) {
+  device_type = type;
+  rewrite = function;
+}
+
+// NOLINTNEXTLINE(readability-identifier-naming)
+extern "C" void TF_InitKernel() {
+  if (device_type == "CPU") define_swap_kernels();
+}
 
 // NOLINTNEXTLINE(readability-identifier-naming)
 extern "C" void TF_InitGraph(void* parameters, Status* /*status*/) {
   Registration& registration = *static_cast<Registration*>(parameters);
-  registration.device_type = "CPU";
+  registration.device_type = device_type.c_str();
   registration.optimizer->create = []() -> void* { return new int(0); };
   registration.optimizer->optimize = optimize;
   registration.optimizer->destroy = [](void* rounds) { delete static_cast<int*>(rounds); };

@@ -1,8 +1,8 @@
-// MusterSwapOut and MusterSwapIn, which move a tensor to a place in a file and back.
-//
 // Direct I/O moves whole pages, so a tensor is written with its neighbours on its first and last page. It is read
 // through a buffer of our own: a padded block would not fit the holes that tensors of its size leave in TensorFlow's
 // pool.
+
+#include "grappler/swap_kernels.hpp"
 
 #include <unistd.h>
 
@@ -40,6 +40,7 @@ struct Ticket {
 struct Place {
   int64_t file;  // A descriptor, which stays open.
   int64_t offset;
+  int64_t room;
 
   auto operator<=>(const Place&) const = default;
 };
@@ -109,6 +110,10 @@ void swap_out(Place place, void* context, Status* status) {
   if (!tensor) return;
   const Ticket ticket{++Disk::instance().serials[place], static_cast<int64_t>(skew_of(data_of(tensor))),
                       call<int64_t>("TF_TensorByteSize", tensor.get()), call<int>("TF_NumDims", tensor.get())};
+  if (ticket.size > place.room) {
+    return call("TF_SetStatus", status, internal,
+                "muster: a batch is larger than --fit planned for. Pass each batch to the step from Python.");
+  }
   const int64_t words = sizeof(Ticket) / sizeof(int64_t) + ticket.rank;
   const Owned<Tensor> output(
       call<Tensor*>("TF_AllocateOutput", context, 0, int64_type, &words, 1, words * sizeof(int64_t), status));
@@ -134,7 +139,7 @@ void swap_in(Place place, void* context, Status* status) {
   static char* const landing = static_cast<char*>(std::aligned_alloc(page, piece_size + page));
   for (int64_t done = 0; done < ticket.size && is_ok(status); done += piece_size) {
     const size_t size = std::min(piece_size, ticket.size - done);
-    transfer(false, {place.file, place.offset + done}, landing + ticket.skew, size, status);
+    transfer(false, {place.file, place.offset + done, place.room}, landing + ticket.skew, size, status);
     std::memcpy(data_of(output) + done, landing + ticket.skew, size);
   }
 }
@@ -144,6 +149,7 @@ void* create_kernel(void* construction) {
   const Owned<Status> status = new_status();
   call("TF_OpKernelConstruction_GetAttrInt64", construction, "file", &place->file, status.get());
   call("TF_OpKernelConstruction_GetAttrInt64", construction, "offset", &place->offset, status.get());
+  call("TF_OpKernelConstruction_GetAttrInt64", construction, "room", &place->room, status.get());
   return place;
 }
 
@@ -165,7 +171,7 @@ void define(const char* name, const char* input, const char* output, void (*comp
   void* definition = call<void*>("TF_NewOpDefinitionBuilder", name);
   call("TF_OpDefinitionBuilderAddInput", definition, input);
   call("TF_OpDefinitionBuilderAddOutput", definition, output);
-  for (const char* attribute : {"T: type", "file: int", "offset: int"}) {
+  for (const char* attribute : {"T: type", "file: int", "offset: int", "room: int"}) {
     call("TF_OpDefinitionBuilderAddAttr", definition, attribute);
   }
   // So that no later pass merges or folds them.
@@ -180,8 +186,7 @@ void define(const char* name, const char* input, const char* output, void (*comp
 
 }  // namespace
 
-// NOLINTNEXTLINE(readability-identifier-naming)
-extern "C" void TF_InitKernel() {
+void define_swap_kernels() {
   define("MusterSwapOut", "tensor: T", "ticket: int64", start<swap_out>);
   define("MusterSwapIn", "ticket: int64", "tensor: T", start<swap_in>);
 }

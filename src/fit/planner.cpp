@@ -4,6 +4,8 @@
 
 #include "base/units.hpp"
 #include "fit/eviction.hpp"
+#include "fit/gates.hpp"
+#include "fit/pool.hpp"
 #include "fit/transfers.hpp"
 
 namespace muster::fit {
@@ -24,51 +26,17 @@ std::vector<Policy> policies(const Graph& graph, const Order& order, uint64_t li
   return all;
 }
 
-Failure refuse_budget(const Problem& problem, const Order& order) {
-  const uint64_t unit = order.floor < 16 * mebibyte ? kibibyte : mebibyte;
-  Problem enough{.budget = order.floor / (100 - problem.headroom_percent) * 100 / unit * unit,
-                 .headroom_percent = problem.headroom_percent};
-  while (enough.limit() < order.floor) enough.budget += unit;
-  const std::string smallest = fmt("{}{}", enough.budget / unit, unit == kibibyte ? "K" : "M");
+// `room` is no less than the floor of one of the orders.
+Result<Actions> fastest_within(const Problem& problem, const std::vector<Order>& orders, uint64_t room) {
   const Graph& graph = problem.graph;
-  const std::string cause =
-      order.largest_operation ? fmt("`{}` needs", graph.operations[*order.largest_operation].name) : "its results need";
-  return fail(
-      fmt("the step cannot fit in {}: {} {} at once, beside {} of weights, state and inputs",
-          format_size(problem.budget), cause, format_size(order.floor - graph.resident), format_size(graph.resident)),
-      fmt("The smallest budget that works is --fit {}. For less, use a smaller batch.", smallest));
-}
-
-}  // namespace
-
-Result<Plan> check_plan(const Problem& problem, Actions actions) {
-  const Graph& graph = problem.graph;
-  Forecast after = TRY(simulate(graph, problem.link, actions));
-  if (after.peak > problem.limit()) return fail(fmt("the plan needs {}", format_size(after.peak)));
-  Forecast before = TRY(simulate(graph, problem.link, plain_actions(graph, Order::given(graph))));
-  return Plan{std::move(actions), std::move(before), std::move(after)};
-}
-
-Result<Plan> make_plan(const Problem& problem) {
-  const Graph& graph = problem.graph;
-  const uint64_t limit = problem.limit();
-  TRY(check_graph(graph));
-  std::vector orders{Order::given(graph), Order::thrifty(graph)};
-  if (orders.front().operations == orders.back().operations) orders.pop_back();
-  const Order& leanest = *std::ranges::min_element(orders, {}, &Order::floor);
-  if (leanest.floor > limit) return refuse_budget(problem, leanest);
-  for (const Order& order : orders) {
-    if (auto plan = check_plan(problem, plain_actions(graph, order))) return plan;
-  }
-
   Actions best;
   std::pair<double, uint64_t> least;  // Seconds, then bytes swapped.
   for (const Order& order : orders) {
-    if (order.floor > limit) continue;
-    for (const Policy& policy : policies(graph, order, limit)) {
+    if (order.floor > room) continue;
+    for (const Policy& policy : policies(graph, order, room)) {
       const auto evicting = evict(graph, problem.link, order, policy);
       if (!evicting) continue;
-      Actions actions = overlap_transfers(graph, *evicting, limit);
+      Actions actions = overlap_transfers(graph, *evicting, room);
       const Forecast forecast = TRY(simulate(graph, problem.link, actions));
       if (const std::pair cost(forecast.seconds, forecast.swapped_bytes); best.empty() || cost < least) {
         best = std::move(actions);
@@ -76,7 +44,68 @@ Result<Plan> make_plan(const Problem& problem) {
       }
     }
   }
-  return check_plan(problem, std::move(best));
+  return best;
+}
+
+PoolUse memory_for(const Problem& problem, const Actions& actions, const Forecast& forecast) {
+  return problem.pooled ? replay_in_pool(problem.graph, actions) : PoolUse{forecast.peak, forecast.peak};
+}
+
+Failure refuse_budget(const Problem& problem, const Order& order, uint64_t needed) {
+  const uint64_t unit = needed < 16 * mebibyte ? kibibyte : mebibyte;
+  Problem enough{.budget = needed / (100 - problem.headroom_percent) * 100 / unit * unit,
+                 .headroom_percent = problem.headroom_percent};
+  while (enough.limit() < needed) enough.budget += unit;
+  const std::string smallest = fmt("{}{}", enough.budget / unit, unit == kibibyte ? "K" : "M");
+  const Graph& graph = problem.graph;
+  const std::string cause =
+      order.largest_operation ? fmt("`{}` needs", graph.operations[*order.largest_operation].name) : "its results need";
+  const std::string holes = needed > order.floor
+                                ? fmt(", and {} lost between the allocator's blocks", format_size(needed - order.floor))
+                                : "";
+  return fail(fmt("the step cannot fit in {}: {} {} at once, beside {} of weights, state and inputs{}",
+                  format_size(problem.budget), cause, format_size(order.floor - graph.resident),
+                  format_size(graph.resident), holes),
+              fmt("The smallest budget that works is --fit {}. For less, use a smaller batch.", smallest));
+}
+
+}  // namespace
+
+Result<Plan> check_plan(const Problem& problem, Actions actions) {
+  const Graph& graph = problem.graph;
+  Forecast after = TRY(simulate(graph, problem.link, actions));
+  const PoolUse use = memory_for(problem, actions, after);
+  if (use.extent > problem.limit()) return fail(fmt("the plan needs {}", format_size(use.extent)));
+  const Actions plain = plain_actions(graph, Order::given(graph));
+  Forecast before = TRY(simulate(graph, problem.link, plain));
+  const uint64_t peak_before = memory_for(problem, plain, before).peak;
+  std::vector<Id> gates = find_gates(after, after.peak + problem.limit() - use.extent);
+  return Plan{std::move(actions), std::move(before), std::move(after), peak_before, use.peak, std::move(gates)};
+}
+
+Result<Plan> make_plan(const Problem& problem) {
+  const Graph& graph = problem.graph;
+  TRY(check_graph(graph));
+  std::vector orders{Order::given(graph), Order::thrifty(graph)};
+  if (orders.front().operations == orders.back().operations) orders.pop_back();
+  for (const Order& order : orders) {
+    if (auto plan = check_plan(problem, plain_actions(graph, order))) return plan;
+  }
+
+  const Order& leanest = *std::ranges::min_element(orders, {}, &Order::floor);
+  const uint64_t limit = problem.limit();
+  const uint64_t spare = limit - std::min(limit, leanest.floor);
+  const uint64_t leeway = std::min(problem.budget / 100 * problem.leeway_percent, spare / 2);
+  // What the holes take is known only once there is a plan, so each round leaves more for them.
+  uint64_t holes = 0;
+  for (uint64_t least_step = limit / 64 + 1;; least_step *= 2) {
+    const uint64_t room = leanest.floor + spare - std::min(spare, leeway + holes);
+    Actions actions = TRY(fastest_within(problem, orders, room));
+    const uint64_t needed = memory_for(problem, actions, TRY(simulate(graph, problem.link, actions))).extent;
+    if (room == leanest.floor && needed > limit) return refuse_budget(problem, leanest, needed);
+    if (room == leanest.floor || needed + leeway / 2 <= limit) return check_plan(problem, std::move(actions));
+    holes += std::max(least_step, needed + leeway - limit);
+  }
 }
 
 }  // namespace muster::fit

@@ -15,6 +15,7 @@ class Simulation {
   Result<> perform(Action action) {
     const bool runs = action.kind == Action::Kind::run;
     if (action.subject >= (runs ? ran_.size() : places_.size())) return fail("an action has no subject");
+    forecast_.demands.push_back({held_, 0});
     return runs ? run(action.subject) : move(action.kind, action.subject);
   }
 
@@ -43,6 +44,11 @@ class Simulation {
     forecast_.memory.push_back({now_, bytes});
   }
 
+  void take(uint64_t bytes) {
+    forecast_.demands.back().takes = bytes;
+    hold(held_ + bytes);
+  }
+
   double transfer(double seconds) { return link_free_ = std::max(now_, link_free_) + seconds; }
 
   Result<> run(Id id) {
@@ -64,7 +70,7 @@ class Simulation {
     for (const Id output : operation.outputs) {
       (std::exchange(places_[output].present, true) ? passing : kept) += graph_.buffers[output].size;
     }
-    hold(held_ + kept + passing);
+    take(kept + passing);
     now_ += operation.seconds;
     hold(held_ - passing);
     ran_[id] = true;
@@ -82,7 +88,7 @@ class Simulation {
       if (place.present || !place.saved) return fail(fmt("buffer {} cannot be swapped in", id));
       place.present = true;
       place.arrives = place.copied = transfer(link_.seconds_in(buffer.size));
-      hold(held_ + buffer.size);
+      take(buffer.size);
     } else if (kind == Action::Kind::swap_out) {
       if (!place.present || place.saved || buffer.pinned) return fail(fmt("buffer {} cannot be swapped out", id));
       place.saved = true;

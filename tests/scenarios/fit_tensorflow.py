@@ -18,7 +18,7 @@ import numpy as np
 import tensorflow as tf
 
 style, *habits = sys.argv[1:]
-BATCH = 64
+DEVICE, BATCH = ("GPU:0", 4096) if "gpu" in habits else ("CPU:0", 64)
 random = np.random.default_rng(0)
 images = random.normal(size=(3 * BATCH, 32, 32, 1)).astype("float32")
 labels = random.integers(8, size=len(images))
@@ -38,8 +38,8 @@ def make_model():
 
 def note(loss):
     losses.append(float(loss))
-    peaks.append(tf.config.experimental.get_memory_info("CPU:0")["peak"])
-    tf.config.experimental.reset_memory_stats("CPU:0")
+    peaks.append(tf.config.experimental.get_memory_info(DEVICE)["peak"])
+    tf.config.experimental.reset_memory_stats(DEVICE)
 
 
 def with_keras():
@@ -75,6 +75,28 @@ def with_workers():
     return [weight.numpy() for weight in model.trainable_variables]
 
 
+def with_open_shapes():
+    model, optimizer = make_model(), keras.optimizers.SGD()
+
+    def step(batch, answers):
+        with tf.GradientTape() as tape:
+            loss = tf.reduce_mean(keras.losses.sparse_categorical_crossentropy(answers, model(batch, training=True)))
+        optimizer.apply(tape.gradient(loss, model.trainable_variables), model.trainable_variables)
+        return loss
+
+    optimizer.build(model.trainable_variables)
+    if "iterator" in habits:
+        batches = iter(tf.data.Dataset.from_tensor_slices((images[:-5], labels[:-5])).batch(BATCH))
+        take = tf.function(lambda source: step(*next(source)))
+        for _ in range(3):
+            note(take(batches))
+    else:
+        take = tf.function(step, [tf.TensorSpec([None, 32, 32, 1]), tf.TensorSpec([None], tf.int64)])
+        for rows in (BATCH // 4, BATCH // 4, BATCH, BATCH - 5, BATCH):
+            note(take(images[:rows], labels[:rows]))
+    return [weight.numpy() for weight in model.trainable_variables]
+
+
 def with_a_session():
     v1 = tf.compat.v1
     with tf.Graph().as_default(), v1.Session() as session:
@@ -85,9 +107,9 @@ def with_a_session():
         loss = tf.reduce_mean(x * x)
         update = v1.train.GradientDescentOptimizer(0.1).minimize(loss)
         session.run(v1.global_variables_initializer())
-        for _ in range(3):
+        for rows in (BATCH if "unknown" in habits else 3 * BATCH, 3 * BATCH, 3 * BATCH):
             trace, tracing = v1.RunMetadata(), v1.RunOptions(trace_level=v1.RunOptions.SOFTWARE_TRACE)
-            losses.append(float(session.run([loss, update], {batch: images}, tracing, trace)[0]))
+            losses.append(float(session.run([loss, update], {batch: images[:rows]}, tracing, trace)[0]))
             uses = [use for node in trace.step_stats.dev_stats[0].node_stats for use in node.memory]
             changes = sorted((one.alloc_micros, one.alloc_bytes) for use in uses for one in use.allocation_records)
             resident = images.nbytes + 4 * 32 * 32 * len(weights)
@@ -95,6 +117,6 @@ def with_a_session():
         return session.run(weights)
 
 
-trained = {"keras": with_keras, "workers": with_workers, "session": with_a_session}[style]()
+trained = {"keras": with_keras, "workers": with_workers, "open": with_open_shapes, "session": with_a_session}[style]()
 weights = {str(index): float(np.abs(weight).sum()) for index, weight in enumerate(trained)}
 print(json.dumps({"losses": losses, "weights": weights, "peak": max(peaks[1:])}))

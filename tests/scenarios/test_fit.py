@@ -1,12 +1,14 @@
-"""--fit on a CPU, with the real frameworks and the real disk."""
+"""--fit on a CPU, with the real frameworks and the real disk. TensorFlow has more in test_fit_tensorflow.py."""
 
 import json
 import re
 from xml.etree import ElementTree
 
 import pytest
-from fitting import Trainer, predicted_peaks, result_of, size, smallest_budget
+from fitting import Trainer, predicted_peaks, smallest_budget
 from image_rig import TinyLayout
+
+from tools import pythons
 
 slow = pytest.mark.slow
 
@@ -40,6 +42,12 @@ def test_pytorch_scripts_keep_their_habits(torch, habits):
 
 
 @slow
+@pytest.mark.parametrize(("model", "budget"), [("convolutions", "18M"), ("attention", "28M")])
+def test_the_newest_pytorch(local, model, budget):
+    Trainer(local, pythons.newest_torch_python(), "fit_torch.py").compare(budget, model, "cpu", 64)
+
+
+@slow
 def test_pytorch_meets_the_smallest_budget_that_a_refusal_names(torch):
     words = "attention", "cpu", 64, "autocast"
     refusal = torch.run("2M", *words, expect=1)
@@ -57,49 +65,6 @@ def test_a_step_that_fits_what_is_free_is_left_alone_and_its_report_comes_home(t
 
     assert "fits as it is" in outcome.err
     assert (torch.client.folder / "out/fit-worker-0.svg").is_file()
-
-
-def test_keras_trains_the_same_within_the_budget(tensorflow):
-    outcome, peak = tensorflow.compare("52M", "keras")
-
-    (predicted,) = predicted_peaks(outcome)
-    assert predicted <= 1.1 * peak
-
-
-@slow
-def test_keras_scripts_keep_their_habits(tensorflow):
-    plain = result_of(tensorflow.run(None, "keras", "short", "several"))
-
-    outcome = tensorflow.run("52M", "keras", "short", "several", "xla")
-
-    assert len(predicted_peaks(outcome)) == 2
-    assert result_of(outcome)["losses"] == pytest.approx(plain["losses"], rel=1e-4)
-    assert result_of(outcome)["peak"] <= size("52M") < plain["peak"]
-
-
-@slow
-def test_keras_scales_its_loss_under_mixed_precision(tensorflow):
-    plain = result_of(tensorflow.run(None, "keras", "mixed"))
-    budget = smallest_budget(tensorflow.run("1M", "keras", "mixed", expect=1))
-
-    outcome = tensorflow.run(budget, "keras", "mixed")
-
-    assert re.search(r"swaps [1-9]", outcome.err)
-    assert result_of(outcome)["weights"] == pytest.approx(plain["weights"], rel=0.01, abs=0.01)
-    assert result_of(outcome)["peak"] <= size(budget)
-
-
-@slow
-def test_a_session_is_planned_if_its_shapes_are_known(tensorflow):
-    outcome, peak = tensorflow.compare("8M", "session")
-
-    assert predicted_peaks(outcome) == [pytest.approx(peak, rel=0.1)]
-    assert "unknown size" in tensorflow.run("8M", "session", "unknown", expect=1).err
-
-
-@slow
-def test_workers_that_reduce_their_gradients_each_keep_the_budget(tensorflow):
-    tensorflow.compare("52M", "workers", flags=["--workers", 2])
 
 
 TORCH = "import torch; x = torch.ones(1 << 18, 4); model = torch.nn.Linear(4, 4)\n"
@@ -135,7 +100,7 @@ def test_a_step_that_cannot_be_planned_fails_the_job(request, framework, script,
 def test_a_task_in_an_image_reaches_the_planner_and_its_report_comes_home(rehearsal, tmp_path):
     layout = TinyLayout(tmp_path / "layout")
     request = {"graph": {"buffers": [], "operations": []}, "machine": "", "resident": 1024, "gpu_free": 0}
-    request |= {"held": 0, "budget": 0, "headroom_percent": 0}
+    request |= {"held": 0, "budget": 0, "headroom_percent": 0, "leeway_percent": 0, "pooled": False, "proposal": None}
     request["measurements"] = {"seconds": [], "scratch": [], "out_speed": 1, "in_speed": 1, "latency": 0}
     rehearsal.write("request", json.dumps(request))
     flags = "--fit", "1M", "--image", layout.tag("tiny", layout.with_files({"release": "tiny"}))

@@ -37,3 +37,14 @@ def test_pytorch_swaps_to_the_host_at_the_smallest_budget(torch):
 
     print(outcome.err, peak)
     assert re.search(r"swaps [1-9]", outcome.err)
+
+
+@pytest.mark.slow
+def test_keras_trains_the_same_in_half_the_memory(local):
+    """This one needs TensorFlow for CUDA too."""
+    local.variables["LD_LIBRARY_PATH"] = os.environ.get("LD_LIBRARY_PATH", "")
+    trainer = Trainer(local, shutil.which("python3"), "fit_tensorflow.py")
+
+    outcome, peak = trainer.compare(0.5, "keras", "gpu", tolerance=2e-3)
+
+    assert predicted_peaks(outcome) == [pytest.approx(peak, rel=0.1)]

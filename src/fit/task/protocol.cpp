@@ -43,6 +43,14 @@ Measurements read_measurements(const json::value& source) {
   return found;
 }
 
+Actions read_actions(const json::value& list) {
+  Actions actions;
+  for (const json::value& pair : list.as_array()) {
+    actions.push_back({static_cast<Action::Kind>(pair.at(0).to_number<uint8_t>() % 4), pair.at(1).to_number<Id>()});
+  }
+  return actions;
+}
+
 }  // namespace
 
 Result<Request> parse_request(std::string_view text) try {
@@ -51,10 +59,13 @@ Result<Request> parse_request(std::string_view text) try {
                   .identity = json::serialize(source.at("machine")) + json::serialize(source.at("graph")),
                   .held = source.at("held").to_number<uint64_t>(),
                   .budget = source.at("budget").to_number<uint64_t>(),
-                  .headroom_percent = source.at("headroom_percent").to_number<uint32_t>()};
+                  .headroom_percent = source.at("headroom_percent").to_number<uint32_t>(),
+                  .leeway_percent = source.at("leeway_percent").to_number<uint8_t>(),
+                  .pooled = source.at("pooled").as_bool()};
   request.graph.resident = source.at("resident").to_number<uint64_t>();
   if (!source.at("gpu_free").is_null()) request.gpu_free = source.at("gpu_free").to_number<uint64_t>();
   if (!source.at("measurements").is_null()) request.measurements = read_measurements(source.at("measurements"));
+  if (!source.at("proposal").is_null()) request.proposal = read_actions(source.at("proposal"));
   if (request.headroom_percent > most_headroom_percent) return fail("the request asks for too much headroom");
   TRY(check_graph(request.graph));
   return request;
@@ -66,7 +77,9 @@ Result<Problem> problem_of(const Request& request, const Measurements& measureme
   Problem problem{request.graph,
                   {measurements.out_speed(), measurements.in_speed(), measurements.latency()},
                   budget,
-                  request.headroom_percent};
+                  request.headroom_percent,
+                  request.leeway_percent,
+                  request.pooled};
   const int count = static_cast<int>(problem.graph.operations.size());
   const bool link_works = problem.link.out_speed >= 1 && problem.link.in_speed >= 1 && problem.link.latency >= 0;
   if (measurements.seconds_size() != count || measurements.scratch_size() != count || !link_works) {
@@ -86,7 +99,9 @@ std::string write_reply(uint64_t budget, const Plan* plan, std::string_view summ
   if (plan != nullptr) {
     json::array actions;
     for (const auto [kind, subject] : plan->actions) actions.push_back(json::array{std::to_underlying(kind), subject});
-    reply["peak"] = plan->after.peak;
+    reply["peak"] = plan->peak_after;
+    reply["seconds"] = plan->after.seconds;
+    reply["gates"] = json::array(plan->gates.begin(), plan->gates.end());
     reply["actions"] = std::move(actions);
   }
   return json::serialize(reply);

@@ -53,10 +53,12 @@ std::string rule(int y, std::string_view style) {
 
 std::vector<std::string> summarize(const Problem& problem, const Plan& plan) {
   const Forecast& after = plan.after;
-  const std::string peaks = fmt("predicted peak {} before and {} after, within {}", format_size(plan.before.peak),
-                                format_size(after.peak), format_size(problem.budget));
-  if (plan.before.peak <= problem.limit())
-    return {peaks, "the step fits as it is, so nothing is swapped or recomputed"};
+  const std::string peaks = fmt("predicted peak {} before and {} after, within {}", format_size(plan.peak_before),
+                                format_size(plan.peak_after), format_size(problem.budget));
+  if (after.swapped + after.recomputed == 0) {
+    return {peaks, fmt("the step fits {}, so nothing is swapped or recomputed",
+                       plan.peak_after == plan.peak_before ? "as it is" : "in another order")};
+  }
   const double slowdown = plan.before.seconds > 0 ? after.seconds / plan.before.seconds - 1 : 0;
   return {peaks,
           fmt("swaps {} ({}) and recomputes {} ({}); predicted slowdown {:.0f}%", count_of(after.swapped, "tensor"),

@@ -71,7 +71,7 @@ Result<std::string> answer(std::string_view text, const Variables& variables) {
   if (!measurements) return write_reply(budget, nullptr, "");
 
   const Problem problem = TRY(problem_of(request, *measurements, budget));
-  const Plan plan = TRY(cache.plan(problem, *measurements));
+  const Plan plan = TRY(request.proposal ? check_plan(problem, *request.proposal) : cache.plan(problem, *measurements));
   const std::string task = setting(variables, "MUSTER_ROLE") + "-" + setting(variables, "MUSTER_INDEX");
   TRY(publish_file(Path(setting(variables, "MUSTER_FIT_FOLDER")) / "planned" / task, ""));
   auto lines = summarize(problem, plan);

@@ -20,7 +20,8 @@ std::string request_with(std::string_view measurements) {
                inputs, outputs);
   };
   return fmt(R"({{"graph": {{"buffers": [{0}, {0}], "operations": [{1}, {2}, {3}]}}, "machine": "m", "resident": 100,
-                 "held": 100, "gpu_free": 10000, "headroom_percent": 0, "budget": 0, "measurements": {4}}})",
+                 "held": 100, "gpu_free": 10000, "headroom_percent": 0, "budget": 0, "measurements": {4},
+                 "leeway_percent": 0, "pooled": false, "proposal": null}})",
              R"({"size": 1000, "pinned": false, "result": false})", operation("", "0"), operation("", "1"),
              operation("0", ""), measurements);
 }

@@ -4,16 +4,24 @@ import itertools
 from types import ModuleType
 from typing import Any
 
+from .tensorflow_script import batch_sizes, wrap
+
+
+def _make_outside(make_function: Any, trainer: Any, step: Any) -> Any:
+    function = make_function(trainer, step)
+    # Keras takes any iterator but TensorFlow's own in Python, but only if it has a batch left.
+    return lambda batches: function(itertools.chain([next(batches)], batches))
+
+
+def _note_batch(make: Any, batches: Any, *arguments: Any, **options: Any) -> None:
+    make(batches, *arguments, **options)
+    batch_sizes.add(batches.data_adapter.batch_size or 0)
+
 
 def attach(trainers: ModuleType) -> None:
-    base: Any = vars(trainers).get("Trainer") or vars(trainers).get("TensorFlowTrainer")
-    make_function: Any = getattr(base, "_make_function", None)
-
-    def make_outside(trainer: Any, step: Any) -> Any:
-        function = make_function(trainer, step)
-        # Keras takes any iterator but TensorFlow's own in Python, but only if it has a batch left.
-        return lambda batches: function(itertools.chain([next(batches)], batches))
-
-    # An older Keras lacks it, and then only a step of unknown size is refused.
-    if make_function is not None:
-        base._make_function = make_outside
+    base = vars(trainers).get("Trainer") or vars(trainers).get("TensorFlowTrainer")
+    if hasattr(base, "_make_function"):
+        wrap(base, "_make_function", _make_outside)
+    else:
+        # An older Keras can only read them in the graph.
+        wrap(trainers.TFEpochIterator, "__init__", _note_batch)

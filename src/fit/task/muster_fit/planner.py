@@ -56,15 +56,19 @@ class Request:
     held: int
     gpu_free: int | None
     headroom_percent: int
+    leeway_percent: int = 0
+    pooled: bool = False
     budget: int = 0
     measurements: Measurements | None = None
+    proposal: Actions | None = None
 
 
 @dataclass
 class Plan:
     actions: Actions
+    gates: list[int]
     peak: int
-    budget: int
+    seconds: float
 
 
 _budget = 0
@@ -87,5 +91,6 @@ def plan(request: Request, measure: Callable[[], Measurements]) -> Plan:
         _budget = reply["budget"]
         if "actions" in reply:
             print(reply["summary"], end="", file=sys.stderr, flush=True)
-            return Plan([(kind, subject) for kind, subject in reply["actions"]], reply["peak"], _budget)
+            actions = [(kind, subject) for kind, subject in reply["actions"]]
+            return Plan(actions, reply["gates"], reply["peak"], reply["seconds"])
         request.measurements = measure()

@@ -1,25 +1,15 @@
-"""Trains a PyTorch model, and prints its losses, its step times and its peak.
+"""The benchmark's models in PyTorch."""
 
-fit_models.py (transformer | unet) DEVICE BATCH STEPS (plain | checkpoint | ACTIVATION_MEMORY_BUDGET)
-"""
-
-import json
-import sys
-import time
-from itertools import accumulate
 from typing import Any
 
 import torch
 from torch import nn
 from torch.utils.checkpoint import checkpoint
-
-name, device, batch, steps, style = sys.argv[1:]
-WIDTH, HEADS, LAYERS, TOKENS, WORDS = 256, 4, 12, 256, 256
-SIDE, CHANNELS = 32, (8, 16, 32, 64)
+from turns import CHANNELS, HEADS, LAYERS, PICTURE, SIDE, TOKENS, WIDTH, WORDS, options
 
 
 def through(block: Any, x: Any) -> Any:
-    return checkpoint(block, x, use_reentrant=False) if style == "checkpoint" else block(x)
+    return checkpoint(block, x, use_reentrant=False) if options.style == "checkpoint" else block(x)
 
 
 class Block(nn.Module):  # type: ignore[misc]
@@ -74,40 +64,42 @@ class UNet(nn.Module):  # type: ignore[misc]
         return self.head(x)
 
 
-torch.manual_seed(0)
-rows = int(batch)
-if name == "transformer":
-    model, inputs, labels = Transformer(), torch.randint(WORDS, [rows, TOKENS]), torch.randint(WORDS, [rows * TOKENS])
-else:
-    model, inputs, labels = UNet(), torch.randn(rows, 1, SIDE, SIDE, SIDE), torch.randint(2, [rows, SIDE, SIDE, SIDE])
-model, inputs, labels = model.to(device), inputs.to(device), labels.to(device)
-optimizer = torch.optim.SGD(model.parameters(), 1e-2)
-if style not in ("plain", "checkpoint"):
-    torch._functorch.config.activation_memory_budget = float(style)
-    model = torch.compile(model, backend="aot_eager")
+def normalized(given: int, made: int, side: int, stride: int = 1) -> Any:
+    return nn.Sequential(nn.Conv2d(given, made, side, stride, side // 2, bias=False), nn.BatchNorm2d(made))
 
 
-def step() -> float:
-    loss = nn.functional.cross_entropy(model(inputs), labels)
-    loss.backward()
-    optimizer.step()
-    optimizer.zero_grad()
-    return float(loss.item())
+class Bottleneck(nn.Module):  # type: ignore[misc]
+    def __init__(self, given: int, width: int, stride: int) -> None:
+        super().__init__()
+        narrow, wide = normalized(given, width, 1), normalized(width, 4 * width, 1)
+        self.long = nn.Sequential(narrow, nn.ReLU(True), normalized(width, width, 3, stride), nn.ReLU(True), wide)
+        self.short = nn.Identity() if given == 4 * width else normalized(given, 4 * width, 1, stride)
+
+    def forward(self, x: Any) -> Any:
+        return (self.long(x) + self.short(x)).relu_()
 
 
-losses, seconds = [], []
-for _ in range(int(steps)):
-    started = time.perf_counter()
-    losses.append(step())
-    seconds.append(time.perf_counter() - started)
-weights = sum(weight.nbytes for weight in model.parameters())
-if device == "cuda":
-    torch.cuda.reset_peak_memory_stats()
-    step()
-    peak = torch.cuda.max_memory_allocated()
-else:
-    with torch.autograd.profiler.profile(profile_memory=True) as profile:
-        step()
-    events = sorted((e for e in profile.kineto_results.events() if e.name() == "[memory]"), key=lambda e: e.start_ns())
-    peak = weights + inputs.nbytes + labels.nbytes + max(accumulate(event.nbytes() for event in events))
-print(json.dumps({"losses": losses, "seconds": seconds, "peak": peak, "fixed": 2 * weights}))
+class ResNet(nn.Module):  # type: ignore[misc]
+    def __init__(self) -> None:
+        super().__init__()
+        self.blocks = nn.ModuleList([nn.Sequential(normalized(3, 64, 7, 2), nn.ReLU(True), nn.MaxPool2d(3, 2, 1))])
+        given = 64
+        for width, count in ((64, 3), (128, 4), (256, 6), (512, 3)):
+            for index in range(count):
+                self.blocks.append(Bottleneck(given, width, 2 if index == 0 and width > 64 else 1))
+                given = 4 * width
+        self.head = nn.Linear(given, 1000)
+
+    def forward(self, x: Any) -> Any:
+        for block in self.blocks:
+            x = through(block, x)
+        return self.head(x.mean((2, 3)))
+
+
+def make(rows: int) -> tuple[Any, Any, Any]:
+    """The model, a batch and its labels."""
+    if options.model == "transformer":
+        return Transformer(), torch.randint(WORDS, [rows, TOKENS]), torch.randint(WORDS, [rows * TOKENS])
+    if options.model == "unet":
+        return UNet(), torch.randn(rows, 1, SIDE, SIDE, SIDE), torch.randint(2, [rows, SIDE, SIDE, SIDE])
+    return ResNet(), torch.randn(rows, 3, PICTURE, PICTURE), torch.randint(1000, [rows])

@@ -1,0 +1,44 @@
+"""Trains a PyTorch model. The style is `plain`, `checkpoint`, or BACKEND=ACTIVATION_MEMORY_BUDGET."""
+
+from itertools import accumulate
+
+import torch
+import torch._functorch.config
+from torch_models import make
+from turns import options, take_turns
+
+torch.manual_seed(0)
+torch.backends.cudnn.deterministic = True
+model, inputs, labels = (part.to("cuda" if options.gpu else "cpu") for part in make(options.batch))
+optimizer = torch.optim.SGD(model.parameters(), 1e-3)
+weights = sum(weight.nbytes for weight in model.parameters())
+if "=" in options.style:
+    backend, fraction = options.style.split("=")
+    torch._functorch.config.activation_memory_budget = float(fraction)
+    model = torch.compile(model, backend=backend)
+
+
+def step() -> float:
+    loss = torch.nn.functional.cross_entropy(model(inputs), labels)
+    loss.backward()
+    optimizer.step()
+    optimizer.zero_grad()
+    return float(loss.item())
+
+
+def peak() -> float:
+    if options.gpu:
+        torch.cuda.reset_peak_memory_stats()
+        step()
+        return float(torch.cuda.max_memory_allocated())
+    with torch.autograd.profiler.profile(profile_memory=True) as profile:
+        step()
+    events = sorted((e for e in profile.kineto_results.events() if e.name() == "[memory]"), key=lambda e: e.start_ns())
+    return float(weights + inputs.nbytes + labels.nbytes + max(accumulate(event.nbytes() for event in events)))
+
+
+def weight_sum() -> float:
+    return float(sum(weight.detach().abs().sum(dtype=torch.float64) for weight in model.parameters()))
+
+
+take_turns(step, peak=peak, weight_sum=weight_sum, weight_bytes=lambda: weights)

@@ -1,0 +1,101 @@
+#include "fit/pool.hpp"
+
+#include <algorithm>
+#include <map>
+#include <optional>
+#include <set>
+
+#include "base/units.hpp"
+
+namespace muster::fit {
+namespace {
+
+// A hole is given out whole unless it is twice the size asked for, or this much would be wasted.
+constexpr uint64_t most_waste = 128 * mebibyte;
+
+struct Block {
+  uint64_t start = 0;
+  uint64_t size = 0;
+};
+
+class Pool {
+ public:
+  Block take(uint64_t size) {
+    if (size == 0) return {};
+    Block block{top_, size};
+    if (const auto best = by_size_.lower_bound({size, 0}); best == by_size_.end()) {
+      top_ += size;
+    } else {
+      block = {best->second, best->first};
+      close(block);
+      if (const uint64_t spare = block.size - size; spare >= std::min(size, most_waste)) {
+        open({block.start + size, spare});
+        block.size = size;
+      }
+    }
+    given_ += block.size;
+    use_ = {std::max(use_.peak, given_), std::max(use_.extent, top_)};
+    return block;
+  }
+
+  void give_back(Block block) {
+    if (block.size == 0) return;
+    given_ -= block.size;
+    if (const auto above = by_start_.find(block.start + block.size); above != by_start_.end()) {
+      block.size += above->second;
+      close({above->first, above->second});
+    }
+    if (const auto next = by_start_.lower_bound(block.start); next != by_start_.begin()) {
+      if (const Block hole{std::prev(next)->first, std::prev(next)->second}; hole.start + hole.size == block.start) {
+        close(hole);
+        block = {hole.start, hole.size + block.size};
+      }
+    }
+    if (block.start + block.size == top_) {
+      top_ = block.start;
+    } else {
+      open(block);
+    }
+  }
+
+  PoolUse use() const { return use_; }
+
+ private:
+  void open(Block hole) {
+    by_start_.emplace(hole.start, hole.size);
+    by_size_.emplace(hole.size, hole.start);
+  }
+
+  void close(Block hole) {
+    by_start_.erase(hole.start);
+    by_size_.erase({hole.size, hole.start});
+  }
+
+  std::map<uint64_t, uint64_t> by_start_;  // Both hold the holes below the top.
+  std::set<std::pair<uint64_t, uint64_t>> by_size_;
+  uint64_t top_ = 0;
+  uint64_t given_ = 0;
+  PoolUse use_;
+};
+
+}  // namespace
+
+PoolUse replay_in_pool(const Graph& graph, const Actions& actions) {
+  Pool pool;
+  pool.take(graph.resident);
+  std::vector<std::optional<Block>> blocks(graph.buffers.size());
+  for (const auto [kind, subject] : actions) {
+    if (kind == Action::Kind::swap_in) blocks[subject] = pool.take(graph.buffers[subject].size);
+    if (kind == Action::Kind::drop) pool.give_back(std::exchange(blocks[subject], std::nullopt).value_or(Block()));
+    if (kind != Action::Kind::run) continue;
+    std::vector<Block> passing;
+    for (const Id output : graph.operations[subject].outputs) {
+      (blocks[output] ? passing.emplace_back() : blocks[output].emplace()) = pool.take(graph.buffers[output].size);
+    }
+    passing.push_back(pool.take(graph.operations[subject].scratch));
+    for (const Block block : passing) pool.give_back(block);
+  }
+  return pool.use();
+}
+
+}  // namespace muster::fit
