@@ -11,8 +11,8 @@ from tools.shell import Failure, say
 
 FRACTIONS = (0.05, 0.15, 0.3)
 LIMIT_PERCENT = 10
+ROOMY = 16  # TFLMS has no budget, and this many of ours hold whatever it does.
 ROUNDING_PERCENT = 0.01
-UNLIMITED = 1 << 20
 
 
 def measure(case: Case, rounds: int) -> list[Figure]:
@@ -71,7 +71,7 @@ def _start_peers(case: Case, budget: int, enter: Callable[[Contender], Contender
         }
     peers = {
         "tf.recompute_grad": enter(Contender(case, "recompute_grad")),
-        "TFLMS": enter(Contender(case, "tflms", fit=UNLIMITED, goal=budget)),
+        "TFLMS": enter(Contender(case, "tflms", fit=ROOMY * budget, goal=budget)),
     }
     try:
         # It swaps only from a GPU that it sees is too small.

@@ -79,8 +79,12 @@ Result<Plan> check_plan(const Problem& problem, Actions actions) {
   const Actions plain = plain_actions(graph, Order::given(graph));
   Forecast before = TRY(simulate(graph, problem.link, plain));
   const uint64_t peak_before = memory_for(problem, plain, before).peak;
-  std::vector<Id> gates = find_gates(after, after.peak + problem.limit() - use.extent);
-  return Plan{std::move(actions), std::move(before), std::move(after), peak_before, use.peak, std::move(gates)};
+  // A step that evicts stays at its peak for long, so what runs side by side will come on top of that.
+  const uint64_t spare = problem.limit() - use.extent;
+  const bool evicts = after.swapped + after.recomputed > 0;
+  const uint64_t overlap = evicts ? std::min(spare, problem.leeway()) : 0;
+  std::vector<Id> gates = find_gates(after, after.peak + (evicts ? overlap : spare));
+  return Plan{std::move(actions), std::move(before), std::move(after), peak_before, use.peak + overlap / 2, std::move(gates)};
 }
 
 Result<Plan> make_plan(const Problem& problem) {
@@ -95,7 +99,7 @@ Result<Plan> make_plan(const Problem& problem) {
   const Order& leanest = *std::ranges::min_element(orders, {}, &Order::floor);
   const uint64_t limit = problem.limit();
   const uint64_t spare = limit - std::min(limit, leanest.floor);
-  const uint64_t leeway = std::min(problem.budget / 100 * problem.leeway_percent, spare / 2);
+  const uint64_t leeway = std::min(problem.leeway(), spare / 2);
   // What the holes take is known only once there is a plan, so each round leaves more for them.
   uint64_t holes = 0;
   for (uint64_t least_step = limit / 64 + 1;; least_step *= 2) {

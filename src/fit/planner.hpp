@@ -13,6 +13,7 @@ struct Problem {
   bool pooled = false;            // The allocator leaves holes; see pool.hpp.
 
   uint64_t limit() const { return budget - budget / 100 * headroom_percent; }
+  uint64_t leeway() const { return budget / 100 * leeway_percent; }
 };
 
 struct Plan {

@@ -12,6 +12,8 @@ from itertools import accumulate
 os.environ["TF_CPU_ALLOCATOR_USE_BFC"] = "0" if sys.argv[1] == "session" else "1"
 # Scratch space, and so each budget, would depend on the processor.
 os.environ["TF_ENABLE_ONEDNN_OPTS"] = "0"
+if "capped" in sys.argv and "MUSTER_FIT" in os.environ:
+    os.environ["TF_CPU_BFC_MEM_LIMIT_IN_MB"] = str(int(os.environ["MUSTER_FIT"]) >> 20)
 
 import keras
 import numpy as np
@@ -29,9 +31,9 @@ def make_model():
     keras.utils.set_random_seed(0)
     layers = keras.layers
     x = inputs = keras.Input((32, 32, 1))
-    x = layers.Conv2D(8, 1)(x)
+    x = layers.Conv2D(8, 3, padding="same")(x)
     for _ in range(6):
-        x = layers.ReLU()(x + layers.BatchNormalization()(layers.Conv2D(8, 3, padding="same", use_bias=False)(x)))
+        x = layers.ReLU()(x + layers.BatchNormalization()(layers.Conv2D(8, 1, use_bias=False)(x)))
     x = layers.Flatten()(layers.AveragePooling2D(8)(layers.Dropout(0.2)(x)))
     return keras.Model(inputs, layers.Dense(8, activation="softmax", dtype="float32")(x))
 

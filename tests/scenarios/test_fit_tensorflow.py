@@ -9,6 +9,8 @@ from tools import pythons
 
 slow = pytest.mark.slow
 
+BUDGET = "26M"
+
 
 @pytest.fixture
 def tensorflow(local, tensorflow_python):
@@ -16,21 +18,20 @@ def tensorflow(local, tensorflow_python):
 
 
 def test_keras_trains_the_same_within_the_budget(tensorflow):
-    outcome, peak = tensorflow.compare("52M", "keras")
+    outcome, peak = tensorflow.compare(BUDGET, "keras", "capped")
 
-    (predicted,) = predicted_peaks(outcome)
-    assert predicted <= 1.1 * peak
+    assert predicted_peaks(outcome) == [pytest.approx(peak, rel=0.15)]
 
 
 @slow
 def test_keras_scripts_keep_their_habits(tensorflow):
     plain = result_of(tensorflow.run(None, "keras", "short", "several"))
 
-    outcome = tensorflow.run("52M", "keras", "short", "several", "xla")
+    outcome = tensorflow.run(BUDGET, "keras", "short", "several", "xla")
 
     assert len(predicted_peaks(outcome)) == 2
     assert result_of(outcome)["losses"] == pytest.approx(plain["losses"], rel=1e-4)
-    assert result_of(outcome)["peak"] <= size("52M") < plain["peak"]
+    assert result_of(outcome)["peak"] <= size(BUDGET) < plain["peak"]
 
 
 @slow
@@ -56,19 +57,19 @@ def test_a_session_is_planned(tensorflow, batch, plans):
 
 @slow
 def test_workers_that_reduce_their_gradients_each_keep_the_budget(tensorflow):
-    tensorflow.compare("52M", "workers", flags=["--workers", 2])
+    tensorflow.compare(BUDGET, "workers", flags=["--workers", 2])
 
 
 @slow
 @pytest.mark.parametrize(("habit", "plans"), [("signature", 2), ("iterator", 1)])
 def test_a_batch_of_unknown_size_is_planned_at_its_largest(tensorflow, habit, plans):
-    outcome, _ = tensorflow.compare("52M", "open", habit)
+    outcome, _ = tensorflow.compare(BUDGET, "open", habit)
 
     assert len(predicted_peaks(outcome)) == plans
 
 
 @slow
-@pytest.mark.parametrize(("budget", "words"), [("52M", "keras short"), ("8M", "session unknown")])
+@pytest.mark.parametrize(("budget", "words"), [(BUDGET, "keras short"), ("8M", "session unknown")])
 def test_the_oldest_tensorflow(local, budget, words):
     Trainer(local, pythons.oldest_tensorflow_python(), "fit_tensorflow.py").compare(budget, *words.split())
 

@@ -5,8 +5,9 @@ import time
 from typing import Any
 
 import tensorflow as tf
-from tensorflow.python.util import _pywrap_util_port
+from tensorflow.python.util._pywrap_util_port import IsMklEnabled
 
+from . import tensorflow_pool
 from .swap_file import SAMPLE_SIZE, SwapFile, measure_disk, whole_pages
 from .tensorflow_script import plain_session
 
@@ -23,15 +24,14 @@ class Cpu:
     swap_in = "MusterSwapIn"
 
     def __init__(self) -> None:
-        self.keeps_figures = os.environ.get("TF_CPU_ALLOCATOR_USE_BFC", "").lower() in ("1", "true")
-        self.pooled = self.keeps_figures or bool(_pywrap_util_port.IsMklEnabled())
+        self.pooled = tensorflow_pool.is_in_use()
 
     def name(self) -> str:
         threads = tf.config.threading.get_intra_op_parallelism_threads(), len(os.sched_getaffinity(0))
-        return f"cpu {threads}, oneDNN {_pywrap_util_port.IsMklEnabled()}"
+        return f"cpu {threads}, oneDNN {IsMklEnabled()}"
 
     def allocated(self) -> int:
-        return int(tf.config.experimental.get_memory_info("CPU:0")["current"]) if self.keeps_figures else 0
+        return int(tf.config.experimental.get_memory_info("CPU:0")["current"]) if tensorflow_pool.is_asked_for() else 0
 
     def free(self) -> int | None:
         return None

@@ -12,7 +12,7 @@ from typing import Any
 import tensorflow as tf
 from tensorflow.python.framework.load_library import load_pluggable_device_library
 
-from . import tensorflow_item, tensorflow_script, tensorflow_step
+from . import tensorflow_item, tensorflow_pool, tensorflow_script, tensorflow_step
 from .tensorflow_script import GRADIENT_MARK
 
 CLOSE_ON_EXEC = 1
@@ -55,3 +55,4 @@ def attach(_: ModuleType) -> None:
         ctypes.CDLL(f"/proc/self/fd/{plugin}").muster_fit_serve(device_type, _callback)
         load_pluggable_device_library(f"/proc/self/fd/{plugin}")
     tensorflow_script.adapt()
+    tensorflow_pool.grow_at_the_start()

@@ -12,6 +12,7 @@ from .tensorflow_devices import Cpu, Gpu, devices_of
 from .tensorflow_graph import Outputs, StepGraph, breadth_first
 from .tensorflow_rewrite import Rewrite
 from .tensorflow_script import GRADIENT_MARK
+from .tensorflow_updates import update_after_reading
 
 HEADROOM_PERCENT = 3
 LOOPS = {"Enter", "RefEnter", "While", "StatelessWhile"}
@@ -27,11 +28,12 @@ def planned(graph: Any, outputs: Outputs, fetched: set[str]) -> Any:
         )
     nodes = breadth_first(graph.node)
     tensorflow_shapes.complete(nodes, outputs)
+    update_after_reading(nodes, outputs)
     # One after the other, so that each plan keeps to the order of those before it.
     for device in devices_of([node for node in nodes if GRADIENT_MARK in node.attr]):
-        step = StepGraph(nodes, outputs, fetched, device.place)
+        step = StepGraph(breadth_first(nodes), outputs, fetched, device.place)
         _check_shapes(step)
-        nodes = breadth_first(rewrite(step, device))
+        nodes = list(rewrite(step, device))
     for node in nodes:
         node.attr.pop(GRADIENT_MARK, None)
     return tf.compat.v1.GraphDef(node=nodes, versions=graph.versions, library=graph.library)
