@@ -17,6 +17,7 @@
 #include <span>
 #include <string>
 #include <thread>
+#include <utility>
 #include <vector>
 
 #include "grappler/c_api.hpp"
@@ -158,11 +159,15 @@ void delete_kernel(void* place) { delete static_cast<Place*>(place); }
 // The tensors are released before the operation is done, since what waits for it needs their room.
 template <auto work>
 void start(void* place, void* context, void* done) {
+  // An older TensorFlow's callback is gone once we return, and a newer one's is freed by running it. So we take what
+  // it holds, and run the empty rest.
+  const auto finish = std::exchange(*static_cast<std::function<void()>*>(done), [] {});
+  call("TF_RunAsyncOpKernelDoneCallback", done);
   Disk::instance().post([=] {
     const Owned<Status> status = new_status();
     work(*static_cast<Place*>(place), context, status.get());
     if (!is_ok(status.get())) call("TF_OpKernelContext_Failure", context, status.get());
-    call("TF_RunAsyncOpKernelDoneCallback", done);
+    finish();
   });
 }
 

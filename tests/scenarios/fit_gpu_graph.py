@@ -34,7 +34,7 @@ with tf.Graph().as_default() as graph:
             gradients += tf.gradients(tf.reduce_mean(x * x), copies)
             gradients[-16] *= tf.reduce_mean(tf.cast(places, tf.float32) * tf.reduce_sum(gradients[-16]))
     with tf.device(CPU):
-        wanted = [tf.add_n(gradients, "sum").op, v1.global_variables_initializer()]
+        wanted = [tf.add_n(gradients, "total").op, v1.global_variables_initializer()]
     graph.get_collection_ref("train_op").extend(wanted)
     described = v1.train.export_meta_graph()
 
@@ -66,7 +66,7 @@ def run_on_the_cpu(definition):
     with tf.Graph().as_default(), v1.Session(config=config) as session:
         tf.graph_util.import_graph_def(definition, name="")
         session.run("init")
-        return session.run("sum:0", {"batch:0": np.random.default_rng(1).normal(size=batch.shape)}).ravel().tolist()
+        return session.run("total:0", {"batch:0": np.random.default_rng(1).normal(size=batch.shape)}).ravel().tolist()
 
 
 print(json.dumps(report | {"plain": run_on_the_cpu(described.graph_def), "fitted": run_on_the_cpu(rewritten)}))

@@ -31,9 +31,10 @@ def make_model():
     keras.utils.set_random_seed(0)
     layers = keras.layers
     x = inputs = keras.Input((32, 32, 1))
-    x = layers.Conv2D(8, 3, padding="same")(x)
+    # A convolution's gradient takes 30M of scratch space, whatever its size.
+    x = (layers.Conv2D(8, 3, padding="same") if "convolution" in habits else layers.Dense(8))(x)
     for _ in range(6):
-        x = layers.ReLU()(x + layers.BatchNormalization()(layers.Conv2D(8, 1, use_bias=False)(x)))
+        x = layers.ReLU()(x + layers.BatchNormalization()(layers.Dense(8, use_bias=False)(x)))
     x = layers.Flatten()(layers.AveragePooling2D(8)(layers.Dropout(0.2)(x)))
     return keras.Model(inputs, layers.Dense(8, activation="softmax", dtype="float32")(x))
 

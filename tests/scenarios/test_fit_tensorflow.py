@@ -1,6 +1,7 @@
 """--fit for TensorFlow: on a CPU, and as far for a GPU as it goes without one."""
 
 import re
+import shutil
 
 import pytest
 from fitting import Trainer, predicted_peaks, result_of, size, smallest_budget
@@ -21,6 +22,17 @@ def test_keras_trains_the_same_within_the_budget(tensorflow):
     outcome, peak = tensorflow.compare(BUDGET, "keras", "capped")
 
     assert predicted_peaks(outcome) == [pytest.approx(peak, rel=0.15)]
+
+
+@slow
+def test_the_smallest_budget_holds_under_a_cap_and_a_lower_cap_is_refused(tensorflow):
+    words = "keras", "convolution"
+    budget = smallest_budget(tensorflow.run("1M", *words, expect=1))
+
+    assert result_of(tensorflow.run(budget, *words, "capped"))["peak"] <= size(budget)
+
+    shutil.rmtree(tensorflow.client.home / "node/fit-plans")
+    assert "Conv2DBackpropFilter` runs out of it even alone" in tensorflow.run("20M", *words, "capped", expect=1).err
 
 
 @slow

@@ -79,6 +79,13 @@ def refuse(message: str, hint: str) -> NoReturn:
     raise SystemExit(f"muster: {message}\n{hint}")
 
 
+def refuse_too_large(operation: str) -> NoReturn:
+    refuse(
+        f"the step cannot fit in the device's memory: `{operation}` runs out of it even alone",
+        "No budget works here. Use a smaller batch.",
+    )
+
+
 def plan(request: Request, measure: Callable[[], Measurements]) -> Plan:
     global _budget
     while True:

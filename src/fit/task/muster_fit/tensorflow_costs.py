@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from .planner import Measurements
+from .planner import Measurements, refuse_too_large
 from .tensorflow_devices import Cpu, Gpu
 from .tensorflow_graph import StepGraph, data_inputs, is_pure, shape_of
 from .tensorflow_script import plain_session
@@ -30,7 +30,7 @@ def measure(step: StepGraph, device: Cpu | Gpu) -> Measurements:
         graph = _alone(step, node) if _can_run_alone(step, number) else v1.GraphDef()
         kind = graph.SerializeToString(deterministic=True)
         if kind not in found:
-            found[kind] = _try(graph, device)
+            found[kind] = _try(node.name, graph, device)
         read, made = (
             sum(step.graph.buffers[one].size for one in some) for some in (operation.inputs, operation.outputs)
         )
@@ -87,7 +87,7 @@ def _with_inputs(alone: Any) -> Any:
     return graph
 
 
-def _try(alone: Any, device: Cpu | Gpu) -> tuple[float, int] | None:
+def _try(name: str, alone: Any, device: Cpu | Gpu) -> tuple[float, int] | None:
     """The seconds that it takes, and the most that it allocates."""
     try:
         with tf.Graph().as_default(), tf.device(device.local_place), plain_session() as session:
@@ -98,6 +98,8 @@ def _try(alone: Any, device: Cpu | Gpu) -> tuple[float, int] | None:
                 session.run("end", options=v1.RunOptions(trace_level=v1.RunOptions.SOFTWARE_TRACE), run_metadata=trace)
             runs = [run for one in trace.step_stats.dev_stats for run in one.node_stats if run.node_name == "node"]
             return device.seconds(session, runs), sum(use.peak_bytes for run in runs for use in run.memory)
+    except tf.errors.ResourceExhaustedError:
+        refuse_too_large(name)
     except (tf.errors.OpError, ValueError, TypeError):
-        # It is too large, which the planner will say, or it needs real values, as a division of integers does.
+        # It needs real values, as a division of integers does.
         return None

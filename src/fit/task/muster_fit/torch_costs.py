@@ -9,7 +9,7 @@ import torch
 from torch import fx
 from torch.utils._pytree import tree_map_only
 
-from .planner import Measurements
+from .planner import Measurements, refuse_too_large
 from .torch_devices import Cpu, Gpu
 from .torch_graph import StepGraph, has_effects, tensors_of
 
@@ -68,8 +68,10 @@ def _try(node: fx.Node, device: Cpu | Gpu) -> tuple[float, int]:
 
         peak = device.peak(work)
         return device.seconds(work), peak
+    except torch.cuda.OutOfMemoryError:
+        refuse_too_large(str(node.target))
     except (RuntimeError, IndexError):
-        # It is too large, which the planner will say, or it needs real values, as a division of integers does.
+        # It needs real values, as a division of integers does.
         return 0, 0
 
 
