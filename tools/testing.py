@@ -12,8 +12,9 @@ from tools.shell import Failure, output, run, say
 
 PYTEST_FOUND_NOTHING = 5
 
-# The sanitized binary is too large to send to nodes in test after test. Their unit tests cover the engines.
-NO_CLUSTER = "not (ssh or yarn or hdfs or slurm or mesos or spark or architectures)"
+# The sanitized binary is too large to send to nodes in test after test. Their unit tests cover the engines. It also
+# needs libraries that an image lacks.
+NO_CLUSTER = "not (ssh or yarn or hdfs or slurm or mesos or spark or architectures or image_reaches_the_planner)"
 
 
 def test(name: str, everything: bool) -> None:

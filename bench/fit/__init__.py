@@ -11,7 +11,7 @@ from tools.pythons import newest_torch_python, tensorflow_python
 
 DOWNLOADS = (tensorflow_python, newest_torch_python)
 # On a CPU, and on a GPU.
-BATCHES = {"resnet": (32, 256), "unet": (4, 4), "transformer": (8, 8)}
+BATCHES = {"resnet": (32, 256), "unet": (2, 4), "transformer": (8, 8)}
 PARTS = (
     "planning",
     "largest-batch",

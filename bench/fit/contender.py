@@ -47,6 +47,9 @@ class Contender:
         run = [BINARY, "run", *flags, *(["--fit", f"{fit}M"] if fit else [])]
         self.command = [*map(str, (*run, script, *words)), *(["--gpu"] * case.gpu)]
         self.variables = os.environ | private_folders(case.home) | {"TF_CPU_ALLOCATOR_USE_BFC": "1"}
+        if case.model == "unet":
+            # TensorFlow's own Conv3D takes as much scratch space as the processor has cache.
+            self.variables["TF_ENABLE_ONEDNN_OPTS"] = "1"
         if cap and not case.gpu:
             self.variables["TF_CPU_BFC_MEM_LIMIT_IN_MB"] = str(cap)
         self.losses: list[float] = []

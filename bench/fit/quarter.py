@@ -1,9 +1,10 @@
 """One model, trained plainly, with its activations cut to a quarter, and by each peer."""
 
 import math
+import re
 import statistics
 from collections.abc import Callable
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 
 from bench.figures import Figure, under
 from bench.fit.contender import MEBIBYTE, Case, Contender
@@ -20,8 +21,9 @@ def measure(case: Case, rounds: int) -> list[Figure]:
         enter = running.enter_context
         plain = enter(Contender(case))
         fixed = 2 * plain.ask("weight_bytes") / MEBIBYTE  # With their gradients.
-        budget = int(fixed + (plain.peak - fixed) / 4)
-        ours = level = enter(Contender(case, fit=budget, cap=budget))
+        quarter = int(fixed + (plain.peak - fixed) / 4)
+        budget, ours = _start_ours(case, quarter, enter)
+        level = ours
         peers = _start_peers(case, budget, enter)
         # If no peer comes down that far, we meet the leanest at its peak.
         mark = max(budget, math.ceil(min(peer.peak for peer in peers.values())))
@@ -44,6 +46,7 @@ def measure(case: Case, rounds: int) -> list[Figure]:
         Figure("plain peak", plain.peak, "M"),
         Figure("plain, until the first step is done", plain.first_step, "s"),
         Figure("--fit, until the first step is done", ours.first_step, "s"),
+        Figure("--fit, budget", budget, "M", f"{quarter} M, a quarter of the activations", budget == quarter),
         under(budget, Figure("--fit, peak", ours.peak, "M")),
         under(
             LIMIT_PERCENT, Figure("--fit, from the prediction", abs(100 * ours.peak / ours.predicted_peak() - 100), "%")
@@ -57,6 +60,22 @@ def measure(case: Case, rounds: int) -> list[Figure]:
     figures.append(Figure(f"best peer within {mark}M, slowdown", best, "%"))
     beside = Figure(f"--fit within {mark}M, slowdown", slowdown(level), "%")
     return [*figures, under(round(best / 2, 1), beside) if best > LIMIT_PERCENT else beside]
+
+
+def _start_ours(case: Case, budget: int, enter: Callable[[Contender], Contender]) -> tuple[int, Contender]:
+    """With the smallest budget that works, if this one is refused."""
+    ours = Contender(case, fit=budget, cap=budget)
+    try:
+        return budget, enter(ours)
+    except Failure:
+        if "cannot fit in" not in ours.log():
+            raise
+    # Under the cap it may not even have been measured.
+    refused = Contender(case, fit=budget)
+    with suppress(Failure):
+        enter(refused)
+    smallest = int(re.findall(r"smallest budget that works is --fit (\d+)M", refused.log())[0])
+    return smallest, enter(Contender(case, fit=smallest, cap=smallest))
 
 
 def _start_peers(case: Case, budget: int, enter: Callable[[Contender], Contender]) -> dict[str, Contender]:

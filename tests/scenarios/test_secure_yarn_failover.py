@@ -79,6 +79,7 @@ def test_a_job_outlives_the_keys_that_it_started_with(secure, managers):
     brief |= {f"yarn.resourcemanager.{kind}-tokens.master-key-rolling-interval-secs": 31 for kind in ("am-rm", "nm")}
     managers.restart("second", brief)
     managers.activate("second")
+    eventually(lambda: secure.start("run", *secure.site.flags, "--dry-run", "true").wait() == 0, "the nodes to follow")
     job = secure.detach(GATED, "--max-restarts", 1)
     secure.await_log(job, "attempt 1")
     started = len(managers.log("second"))

@@ -11,6 +11,9 @@ from typing import NoReturn
 RUN, SWAP_OUT, DROP, SWAP_IN = range(4)
 Actions = list[tuple[int, int]]
 
+# On a CPU, an operation that takes longer is measured only once: its warming up is lost in the rest.
+LONG_SECONDS = 0.03
+
 
 @dataclass
 class Buffer:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from .planner import Measurements, refuse_too_large
+from .planner import LONG_SECONDS, Measurements, refuse_too_large
 from .tensorflow_devices import Cpu, Gpu
 from .tensorflow_graph import StepGraph, data_inputs, is_pure, shape_of
 from .tensorflow_script import plain_session
@@ -96,7 +96,9 @@ def _try(name: str, alone: Any, device: Cpu | Gpu) -> tuple[float, int] | None:
             for _ in range(2):
                 trace = v1.RunMetadata()
                 session.run("end", options=v1.RunOptions(trace_level=v1.RunOptions.SOFTWARE_TRACE), run_metadata=trace)
-            runs = [run for one in trace.step_stats.dev_stats for run in one.node_stats if run.node_name == "node"]
+                runs = [run for one in trace.step_stats.dev_stats for run in one.node_stats if run.node_name == "node"]
+                if isinstance(device, Cpu) and device.seconds(session, runs) > LONG_SECONDS:
+                    break
             return device.seconds(session, runs), sum(use.peak_bytes for run in runs for use in run.memory)
     except tf.errors.ResourceExhaustedError:
         refuse_too_large(name)

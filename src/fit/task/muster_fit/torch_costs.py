@@ -2,6 +2,7 @@
 
 import copy
 import hashlib
+import time
 from collections.abc import Iterable
 from typing import Any
 
@@ -9,7 +10,7 @@ import torch
 from torch import fx
 from torch.utils._pytree import tree_map_only
 
-from .planner import Measurements, refuse_too_large
+from .planner import LONG_SECONDS, Measurements, refuse_too_large
 from .torch_devices import Cpu, Gpu
 from .torch_graph import StepGraph, has_effects, tensors_of
 
@@ -66,8 +67,10 @@ def _try(node: fx.Node, device: Cpu | Gpu) -> tuple[float, int]:
         def work() -> None:
             node.target(*arguments, **options)
 
+        started = time.perf_counter()
         peak = device.peak(work)
-        return device.seconds(work), peak
+        first = time.perf_counter() - started
+        return first if isinstance(device, Cpu) and first > LONG_SECONDS else device.seconds(work), peak
     except torch.cuda.OutOfMemoryError:
         refuse_too_large(str(node.target))
     except (RuntimeError, IndexError):
