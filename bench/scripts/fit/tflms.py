@@ -47,12 +47,16 @@ class Levels:
         self.backward: set[int] = set()
         self.ancestors: list[int] = []  # By node, as bits.
         sources = [{step.numbers[name] for name, _ in data_inputs(node)} for node in step.nodes]
-        for number, node in enumerate(step.nodes):
+        for number in range(len(step.nodes)):
             self.ancestors.append(0)
             for source in sources[number]:
                 self.readers[source].append(number)
                 self.ancestors[number] |= self.ancestors[source] | 1 << source
-            if GRADIENT_MARK in node.attr or "gradient_tape/" in node.name or sources[number] & self.backward:
+        # Grappler merges twins from both passes, so a name alone does not tell them apart.
+        (loss,) = (number for number, node in enumerate(step.nodes) if node.op.endswith("CrossEntropyWithLogits"))
+        for number, node in enumerate(step.nodes):
+            follows = GRADIENT_MARK in node.attr or "gradient_tape/" in node.name or sources[number] & self.backward
+            if follows and not self.ancestors[loss] >> number & 1:
                 self.backward.add(number)
         self.seeds = self._seeds()
         depths = dict.fromkeys(self.seeds, 0)
@@ -69,7 +73,8 @@ class Levels:
     def _seeds(self) -> list[int]:
         feeding = [node for node in self.readers if node not in self.backward and self.backward_readers(node)]
         reach = {node: sum(self.ancestors[other] >> node & 1 for other in feeding) for node in feeding}
-        return [node for node in feeding if reach[node] == max(reach.values())]
+        most = max(reach.values())
+        return [node for node in feeding if reach[node] == most]
 
     def backward_readers(self, node: int) -> list[int]:
         return [reader for reader in self.readers.get(node, ()) if reader in self.backward]
