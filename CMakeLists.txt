@@ -21,7 +21,8 @@ muster_layer(coordinator engine)
 muster_layer(agent coordinator fit)
 muster_layer(client coordinator)
 muster_layer(infer client)
-muster_layer(cli infer agent)
+muster_layer(web infer)
+muster_layer(cli web agent)
 
 # Beast, Asio and toml++ make these slow to compile, which an edit to a neighbour should not pay for.
 set_source_files_properties(
@@ -37,6 +38,7 @@ muster_java_companion(spark engine)
 muster_companion(model infer)
 target_include_directories(infer INTERFACE companions)
 include(cmake/fit.cmake)
+include(cmake/page.cmake)
 
 muster_embeds(src/bundle/python/activate.cpp src/bundle/python/sitecustomize.py)
 muster_embeds(src/bundle/python/activate.cpp src/bundle/python/_muster_gpus.py)

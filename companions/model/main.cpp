@@ -12,6 +12,8 @@
 #include <mutex>
 #include <thread>
 
+#include "model/camera.hpp"
+#include "model/machine.hpp"
 #include "model/replica.hpp"
 
 namespace muster::model {
@@ -82,7 +84,7 @@ class Desk {
   void add(Request request) {
     {
       const std::scoped_lock lock(mutex_);
-      waiting_.push_back(std::move(request));
+      waiting_.emplace_back(std::move(request), steady_seconds());
     }
     filled_.notify_one();
   }
@@ -98,12 +100,17 @@ class Desk {
   }
 
  private:
-  Request take() {
+  struct Letter {
+    Request request;
+    double arrived_at;
+  };
+
+  Letter take() {
     std::unique_lock lock(mutex_);
     filled_.wait(lock, [this] { return !waiting_.empty(); });
-    Request request = std::move(waiting_.front());
+    Letter letter = std::move(waiting_.front());
     waiting_.pop_front();
-    return request;
+    return letter;
   }
 
   void guard(const std::function<void()>& work) try {
@@ -112,8 +119,15 @@ class Desk {
     fault_ = fault.what();
   }
 
-  void answer(Request request) {
-    Reply reply{request.subject, request.replica, request.id};
+  void answer(Letter letter) {
+    Request& request = letter.request;
+    Reply reply{
+        .subject = request.subject, .replica = request.replica, .id = request.id, .arrived_at = letter.arrived_at};
+    if (request.subject == Subject::probe) guard([&] { replica_->probe(request, reply); });
+    if (request.subject == Subject::close) {
+      if (replica_) fault_.clear();
+      guard([&] { replica_->close(); });
+    }
     if (request.subject == Subject::run) guard([&] { replica_->run(std::move(request.pieces), reply); });
     size_t size = 0;
     for (Piece& piece : reply.pieces) {
@@ -121,13 +135,16 @@ class Desk {
         piece = {.rows = piece.rows, .error = "its batch's outputs are over 60M"};
       size += piece.size();
     }
+    for (Finding& finding : reply.findings) {
+      if (finding.trace.size() > largest_message / 4) finding.trace.clear();
+    }
     reply.fault = fault_;
     send(reply);
   }
 
   std::mutex mutex_;
   std::condition_variable filled_;
-  std::deque<Request> waiting_;
+  std::deque<Letter> waiting_;
   std::optional<Replica> replica_;
   std::string fault_;
 };
@@ -142,11 +159,34 @@ void open_desks(const Setup& setup, const std::vector<Desk*>& desks) {
   }
 }
 
-void serve(const std::string& address) {
+// `address` is that of its TensorFlow server, once it has one.
+Reply answer_for_worker(const Request& request, std::string& address) {
+  Reply reply{.subject = request.subject, .replica = request.replica, .id = request.id, .arrived_at = steady_seconds()};
+  try {
+    if (request.subject == Subject::machine) reply.machine = describe_machine();
+    if (request.subject == Subject::reach) check_listening(request.words.at(0));
+    if (request.subject == Subject::port) reply.port = free_port();
+    if (request.subject == Subject::serve && address.empty()) {
+      start_server(request.words.at(1));
+      address = request.words.at(0);
+    }
+  } catch (const std::exception& fault) {
+    reply.fault = fault.what();
+  }
+  reply.address = address;
+  return reply;
+}
+
+void serve(std::string address) {
   auto& desks = *new std::map<uint32_t, Desk>;  // Their threads never end.
   while (auto request = receive()) {
-    if (request->subject == Subject::address) {
-      send({.subject = Subject::address, .id = request->id, .address = address});
+    if (request->subject == Subject::capture) {
+      static Camera& camera = *new Camera(send);
+      camera.add(*std::move(request));
+    } else if (request->subject == Subject::reach) {
+      std::thread([asked = *std::move(request), address] mutable { send(answer_for_worker(asked, address)); }).detach();
+    } else if (request->subject == Subject::address || request->subject >= Subject::machine) {
+      send(answer_for_worker(*request, address));
     } else if (request->subject != Subject::setup) {
       desks.at(request->replica).add(*std::move(request));
     } else {

@@ -59,6 +59,46 @@ enum class Subject : uint8_t {
   setup,    // Safe to repeat. Each replica replies, from `replica` on.
   ping,
   run,
+  probe,  // Runs one row, and reports on it.
+  close,  // The replica, with its session on a server.
+
+  // These are for the worker itself.
+  machine,
+  reach,    // Connects to the server whose address is the word.
+  port,     // One that is free.
+  serve,    // Starts a TensorFlow server. The words are its address and its ServerDef.
+  capture,  // A picture. The word is a V4L2 device's path, or else a shell command that prints an image file.
+};
+
+// What else to feed and fetch in one of the two runs that a row takes.
+struct Probe {
+  std::vector<std::string> feeds;
+  std::vector<Tensor> values;
+  std::vector<std::string> fetches;
+  bool traces = false;
+
+  auto fields(this auto& self) { return std::tie(self.feeds, self.values, self.fetches, self.traces); }
+};
+
+// Times are in seconds, by the worker's steady clock.
+struct Finding {
+  double began = 0;
+  double ended = 0;
+  std::vector<Tensor> fetched;
+  std::string trace;  // A RunMetadata, with the graph of each device.
+
+  auto fields(this auto& self) { return std::tie(self.began, self.ended, self.fetched, self.trace); }
+};
+
+// The places of the two runs among the probes and the findings.
+enum Run : uint8_t { preparing, inferring };
+
+struct Machine {
+  std::string architecture;
+  uint32_t cores = 0;  // The task's share.
+  uint64_t memory = 0;
+
+  auto fields(this auto& self) { return std::tie(self.architecture, self.cores, self.memory); }
 };
 
 struct Request {
@@ -67,8 +107,12 @@ struct Request {
   uint64_t id = 0;
   std::optional<Setup> setup;
   std::vector<Piece> pieces;
+  std::vector<Probe> probes;
+  std::vector<std::string> words;
 
-  auto fields(this auto& self) { return std::tie(self.subject, self.replica, self.id, self.setup, self.pieces); }
+  auto fields(this auto& self) {
+    return std::tie(self.subject, self.replica, self.id, self.setup, self.pieces, self.probes, self.words);
+  }
 };
 
 struct Reply {
@@ -80,10 +124,15 @@ struct Reply {
   std::vector<Piece> pieces;  // Row for row.
   double prepare_seconds = 0;
   double model_seconds = 0;
+  double arrived_at = 0;  // When the request did, by the worker's steady clock.
+  std::vector<Finding> findings;
+  std::optional<Machine> machine;
+  uint16_t port = 0;
+  std::string picture;
 
   auto fields(this auto& self) {
     return std::tie(self.subject, self.replica, self.id, self.fault, self.address, self.pieces, self.prepare_seconds,
-                    self.model_seconds);
+                    self.model_seconds, self.arrived_at, self.findings, self.machine, self.port, self.picture);
   }
 };
 

@@ -1,10 +1,10 @@
 #include "model/replica.hpp"
 
 #include <atomic>
-#include <chrono>
 #include <future>
 #include <mutex>
-#include <thread>
+
+#include "model/machine.hpp"
 
 namespace muster::model {
 namespace {
@@ -35,17 +35,10 @@ void apply(const std::function<Piece(const Piece&)>& step, const Piece& piece, s
   apply(step, slice(piece, piece.rows / 2, piece.rows - piece.rows / 2), results);
 }
 
-// The agent sets it from the task's share.
-unsigned own_cores() {
-  const char* given = std::getenv("TF_NUM_INTRAOP_THREADS");
-  const unsigned cores = given == nullptr ? 0 : std::strtoul(given, nullptr, 10);
-  return std::max(cores > 0 ? cores : std::thread::hardware_concurrency(), 1U);
-}
-
 double seconds_for(const std::function<void()>& work) {
-  const auto start = std::chrono::steady_clock::now();
+  const double start = steady_seconds();
   work();
-  return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+  return steady_seconds() - start;
 }
 
 const Session& original(const Setup& setup) {
@@ -56,7 +49,7 @@ const Session& original(const Setup& setup) {
 }  // namespace
 
 Replica::Replica(const Setup& setup, Session model, Session preparer, const std::string& prefix)
-    : model_(model), preparer_(preparer) {
+    : model_(model), preparer_(preparer), prefix_(prefix) {
   for (const Call& call : setup.calls) {
     Wired& wired = calls_.emplace_back(call);
     for (const std::string& name : call.feeds) wired.feeds.push_back(model_.find(prefix + name));
@@ -116,8 +109,38 @@ void Replica::prepare_images(const Piece& piece, std::vector<Piece>& results) co
   for (auto& image : images) append_piece(results, std::move(image.front()));
 }
 
-Piece Replica::prepare(const Piece& piece) const {
-  auto tensors = preparer_.run({&entries_.at(static_cast<size_t>(piece.entry)), 1}, piece.tensors, {&prepared_, 1});
+void Replica::probe(const Request& request, Reply& reply) const {
+  reply.findings.resize(request.probes.size());
+  const Probing first{request.probes.at(preparing), reply.findings.at(preparing)};
+  const Probing second{request.probes.at(inferring), reply.findings.at(inferring)};
+  const auto step = [&](const Piece& row) {
+    return infer(row.entry == Entry::none ? row : prepare(row, &first), &second);
+  };
+  apply(step, request.pieces.at(0), reply.pieces);
+}
+
+std::vector<Tensor> Replica::run_in(const Session& session, std::span<const c::Output> feeds,
+                                    std::span<const Tensor> values, std::span<const c::Output> fetches,
+                                    const Probing* probing) const {
+  if (probing == nullptr) return session.run(feeds, values, fetches);
+  const auto& [probe, finding] = *probing;
+  std::vector all_feeds(feeds.begin(), feeds.end());
+  std::vector all_values(values.begin(), values.end());
+  std::vector all_fetches(fetches.begin(), fetches.end());
+  for (const std::string& name : probe.feeds) all_feeds.push_back(session.find(prefix_ + name));
+  all_values.insert(all_values.end(), probe.values.begin(), probe.values.end());
+  for (const std::string& name : probe.fetches) all_fetches.push_back(session.find(prefix_ + name));
+  finding.began = steady_seconds();
+  auto tensors = session.run(all_feeds, all_values, all_fetches, {}, probe.traces ? &finding.trace : nullptr);
+  finding.ended = steady_seconds();
+  std::move(tensors.begin() + fetches.size(), tensors.end(), std::back_inserter(finding.fetched));
+  tensors.resize(fetches.size());
+  return tensors;
+}
+
+Piece Replica::prepare(const Piece& piece, const Probing* probing) const {
+  auto tensors =
+      run_in(preparer_, {&entries_.at(static_cast<size_t>(piece.entry)), 1}, piece.tensors, {&prepared_, 1}, probing);
   const Call& call = calls_.at(piece.call).call;
   const Shape row = tensors.front().row_shape();
   const auto fitted = conform(row, call.prepared_row);
@@ -129,12 +152,12 @@ Piece Replica::prepare(const Piece& piece) const {
   return {.rows = piece.rows, .tensors = std::move(tensors), .call = piece.call, .alone = piece.alone};
 }
 
-Piece Replica::infer(const Piece& piece) const {
+Piece Replica::infer(const Piece& piece, const Probing* probing) const {
   const Wired& wired = calls_.at(piece.call);
   std::vector<Tensor> own_call;
   if (piece.alone) own_call = piece.tensors;
   for (Tensor& tensor : own_call) tensor.shape = tensor.row_shape();
-  Piece result{piece.rows, model_.run(wired.feeds, piece.alone ? own_call : piece.tensors, wired.fetches)};
+  Piece result{piece.rows, run_in(model_, wired.feeds, piece.alone ? own_call : piece.tensors, wired.fetches, probing)};
   for (Tensor& tensor : result.tensors) {
     if (piece.alone) tensor.shape = with_rows(1, tensor.shape);
     if (tensor.shape.empty() || tensor.shape.front() != piece.rows) {

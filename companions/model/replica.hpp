@@ -15,7 +15,17 @@ class Replica {
   // A row that TensorFlow refuses gets an error, and the others go on. Throws if the replica is lost.
   void run(std::vector<Piece> pieces, Reply& reply) const;
 
+  // Likewise for one row, with a finding for each of the request's two probes.
+  void probe(const Request& request, Reply& reply) const;
+
+  void close() const { model_.close(); }
+
  private:
+  struct Probing {
+    const Probe& probe;
+    Finding& finding;
+  };
+
   struct Wired {
     Call call;
     std::vector<c::Output> feeds;
@@ -23,11 +33,14 @@ class Replica {
   };
 
   void prepare_images(const Piece& piece, std::vector<Piece>& results) const;
-  Piece prepare(const Piece& piece) const;
-  Piece infer(const Piece& piece) const;
+  Piece prepare(const Piece& piece, const Probing* probing = nullptr) const;
+  Piece infer(const Piece& piece, const Probing* probing = nullptr) const;
+  std::vector<Tensor> run_in(const Session& session, std::span<const c::Output> feeds, std::span<const Tensor> values,
+                             std::span<const c::Output> fetches, const Probing* probing) const;
 
   Session model_;
   Session preparer_;
+  std::string prefix_;
   std::vector<Wired> calls_;
   std::array<c::Output, entry_nodes.size()> entries_{};
   c::Output prepared_{};

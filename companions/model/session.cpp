@@ -12,6 +12,9 @@ constexpr int failed_precondition = 9;
 constexpr int aborted = 10;
 constexpr int unavailable = 14;
 
+// A RunOptions with only that field set.
+constexpr std::string_view output_partition_graphs = "\x28\x01";
+
 template <class Object, class Release>
 using Owned = std::unique_ptr<Object, std::remove_const_t<Release>>;
 using OwnedTensor = Owned<c::Tensor, decltype(c::delete_tensor)>;
@@ -174,13 +177,21 @@ c::Output Session::find(const std::string& tensor) const {
 }
 
 std::vector<Tensor> Session::run(std::span<const c::Output> feeds, std::span<const Tensor> values,
-                                 std::span<const c::Output> fetches, std::span<c::Operation* const> targets) const {
+                                 std::span<const c::Output> fetches, std::span<c::Operation* const> targets,
+                                 std::string* trace) const {
   std::vector<OwnedTensor> owned;
   std::vector<c::Tensor*> inputs;
   for (const Tensor& value : values) inputs.push_back(owned.emplace_back(to_tensorflow(value)).get());
   std::vector<c::Tensor*> outputs(fetches.size());
-  checked(c::run_session, session_, nullptr, feeds.data(), inputs.data(), inputs.size(), fetches.data(), outputs.data(),
-          outputs.size(), targets.data(), targets.size(), nullptr);
+  const c::Buffer options{output_partition_graphs.data(), output_partition_graphs.size()};
+  c::Buffer metadata{};
+  checked(c::run_session, session_, trace != nullptr ? &options : nullptr, feeds.data(), inputs.data(), inputs.size(),
+          fetches.data(), outputs.data(), outputs.size(), targets.data(), targets.size(),
+          trace != nullptr ? &metadata : nullptr);
+  if (trace != nullptr && metadata.data != nullptr) {
+    trace->assign(static_cast<const char*>(metadata.data), metadata.size);
+    metadata.release(const_cast<void*>(metadata.data), metadata.size);
+  }
   std::vector<Tensor> results;
   results.reserve(outputs.size());
   for (c::Tensor* output : outputs) results.push_back(from_tensorflow(owned.emplace_back(output).get()));

@@ -34,8 +34,10 @@ class Session {
   void require_leased_gpus() const;
 
   c::Output find(const std::string& tensor) const;
+  // `trace` gets a RunMetadata, with the graph that each device ran.
   std::vector<Tensor> run(std::span<const c::Output> feeds, std::span<const Tensor> values,
-                          std::span<const c::Output> fetches, std::span<c::Operation* const> targets = {}) const;
+                          std::span<const c::Output> fetches, std::span<c::Operation* const> targets = {},
+                          std::string* trace = nullptr) const;
 
   // Frees what a server holds for it.
   void close() const;

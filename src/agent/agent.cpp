@@ -5,6 +5,7 @@
 #include <csignal>
 #include <thread>
 
+#include "agent/event_files.hpp"
 #include "agent/fitting.hpp"
 #include "agent/guard.hpp"
 #include "agent/mailbox.hpp"
@@ -13,6 +14,7 @@
 #include "agent/slot_gpus.hpp"
 #include "agent/task_group.hpp"
 #include "agent/uplink.hpp"
+#include "agent/usage_meter.hpp"
 #include "agent/workspace.hpp"
 #include "coordinator/diagnosis.hpp"
 #include "job/frameworks.hpp"
@@ -83,6 +85,7 @@ class Agent {
 
   void reconcile() {
     if (report_.attempt() != orders_.attempt()) {
+      meter_.reset();
       tasks_.reset();
       mailboxes_.clear();
       report_.Clear();
@@ -146,9 +149,13 @@ class Agent {
     report_.set_stage(Report::RUNNING);
     const auto exited = [this](const TaskExit& exit) {
       *report_.add_exits() = judge_fit(job_, gang_->tasks[exit.task()], arrival_.scratch, exit);
+      if (events_ && tasks_->is_empty()) events_->send_news();
       reconcile();
     };
-    tasks_.emplace(loop_, TaskGroup::Handlers{.wrote = [this](const Log& log) { keep(log); }, .exited = exited});
+    const auto wrote = [this](const Log& log) { keep(log); };
+    if (job_.sends_events() && !events_) events_.emplace(loop_, workspace_->command.folder, wrote);
+    tasks_.emplace(loop_, TaskGroup::Handlers{.wrote = wrote, .exited = exited});
+    meter_.emplace(loop_, *tasks_, report_, wrote);
     const Attempt attempt{job_, *gang_, orders_.attempt(), orders_.wiring(),
                           orders_.has_wiring() ? interface_of(orders_.wiring().hosts(slot_)) : ""};
     for (const uint32_t task : gang_->slots[slot_].tasks) {
@@ -208,6 +215,8 @@ class Agent {
   Report report_;
   std::vector<ReservedPort> ports_;
   std::optional<TaskGroup> tasks_;
+  std::optional<UsageMeter> meter_;
+  std::optional<EventFiles> events_;
   std::optional<SlotGpus> gpus_;
   uint32_t gpu_round_ = 0;
   std::map<uint32_t, Mailbox> mailboxes_;

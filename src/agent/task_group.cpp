@@ -159,6 +159,14 @@ void TaskGroup::enforce_memory() {
   }
 }
 
+std::map<uint32_t, pid_t> TaskGroup::main_processes() const {
+  std::map<uint32_t, pid_t> found;
+  for (const Running& running : running_) {
+    if (!running.lingering) found[running.exit.task()] = running.process;
+  }
+  return found;
+}
+
 std::vector<pid_t> TaskGroup::processes_of(uint32_t task) const {
   for (const Running& running : running_) {
     if (running.exit.task() == task && !running.lingering) return process_tree(running.process);

@@ -3,6 +3,7 @@
 #include <array>
 #include <csignal>
 #include <list>
+#include <map>
 
 #include "agent/line_splitter.hpp"
 #include "base/loop.hpp"
@@ -30,6 +31,8 @@ class TaskGroup {
   void count_as_asked() { stop_with(0); }
   void kill();
 
+  // Of the tasks that are running, by task.
+  std::map<uint32_t, pid_t> main_processes() const;
   // Empty unless the task is running.
   std::vector<pid_t> processes_of(uint32_t task) const;
   // Kills one task, whose exit then has this reason.

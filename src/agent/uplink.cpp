@@ -65,7 +65,7 @@ void Uplink::receive(const std::string& bytes) {
 }
 
 Result<> Uplink::log(const Log& log) {
-  if (log.lines().empty()) return {};
+  if (log.ByteSizeLong() == 0) return {};
   TRY(spool_.append(log));
   feed();
   return {};

@@ -5,7 +5,6 @@
 #include <unistd.h>
 
 #include <csignal>
-#include <map>
 #include <thread>
 
 #include "base/files.hpp"
@@ -30,21 +29,29 @@ std::optional<ProcessFacts> describe_process(pid_t process) {
   const auto fields = split(std::string_view(line).substr(line.rfind(')') + 1), ' ');
   if (fields.size() < 22) return std::nullopt;
   const auto field = [&](size_t number) { return parse_number<uint64_t>(fields[number - 3]).value_or(0); };
-  return ProcessFacts{static_cast<pid_t>(field(4)), fields[0] == "Z", field(22), field(24) * ::getpagesize()};
+  return ProcessFacts{static_cast<pid_t>(field(4)), fields[0] == "Z", field(22), field(24) * ::getpagesize(),
+                      field(14) + field(15) + field(16) + field(17)};
 }
 
-std::vector<pid_t> process_tree(pid_t root) {
-  std::multimap<pid_t, pid_t> children;
+ProcessTable::ProcessTable() {
   for (const auto& name : list_folder("/proc").value_or(std::vector<std::string>{})) {
     const auto process = parse_number<pid_t>(name);
-    if (const auto facts = process.and_then(describe_process)) children.emplace(facts->parent, *process);
+    if (const auto facts = process.and_then(describe_process)) children_.emplace(facts->parent, *process);
   }
-  std::vector<pid_t> tree{root};
-  for (size_t next = 0; next < tree.size(); ++next) {
-    while (const auto child = children.extract(tree[next])) tree.push_back(child.mapped());
-  }
-  return tree;
 }
+
+std::vector<pid_t> ProcessTable::tree(pid_t root) const {
+  std::vector<pid_t> found{root};
+  for (size_t next = 0; next < found.size(); ++next) {
+    for (auto [child, end] = children_.equal_range(found[next]); child != end; ++child) {
+      // The look takes time, in which an id can pass to a descendant.
+      if (child->second != root) found.push_back(child->second);
+    }
+  }
+  return found;
+}
+
+std::vector<pid_t> process_tree(pid_t root) { return ProcessTable().tree(root); }
 
 std::optional<uint64_t> memory_beyond(const std::vector<pid_t>& processes, uint64_t limit) {
   uint64_t resident = 0;

@@ -3,6 +3,7 @@
 #include <sys/types.h>
 
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <vector>
 
@@ -13,9 +14,21 @@ struct ProcessFacts {
   bool ended = false;    // A zombie.
   uint64_t started = 0;  // In ticks since boot. With the id, it names one process for good.
   uint64_t resident = 0;
+  uint64_t busy_ticks = 0;  // On a processor, with those of the children that it has reaped.
 };
 
 std::optional<ProcessFacts> describe_process(pid_t process);
+
+// All the machine's processes, at one look.
+class ProcessTable {
+ public:
+  ProcessTable();
+
+  std::vector<pid_t> tree(pid_t root) const;
+
+ private:
+  std::multimap<pid_t, pid_t> children_;
+};
 
 // `root` and all its living descendants.
 std::vector<pid_t> process_tree(pid_t root);

@@ -13,6 +13,7 @@
 #include "base/environment.hpp"
 #include "base/text.hpp"
 #include "cli/model_run.hpp"
+#include "cli/page.hpp"
 #include "cli/terminal.hpp"
 #include "coordinator/coordinator.hpp"
 #include "fit/task/service.hpp"
@@ -31,6 +32,7 @@ std::vector<Option> run_options() {
   options.push_back({"detach", flag, "", "Print the job's id and leave, once the upload is done", "-d"});
   options.push_back({"dry-run", flag, "", "Check the job and show it, but start nothing"});
   options.push_back({"timings", flag, "", "Show how long each step took"});
+  options.push_back({"tensorboard", flag, "", "Run TensorBoard here, on the event files that the tasks write"});
   options.push_back(json_option);
   return options;
 }
@@ -58,8 +60,12 @@ std::vector<Verb> all_verbs() {
        model_options({{"listen", value, "[HOST:]PORT", "Where to listen (default: 127.0.0.1:8501); 0 is any free port"},
                       {"name", value, "NAME", "The model's name in URLs (default: its folder's)"},
                       {"token-file", value, "FILE", "Callers must send this token; needed beyond loopback"},
-                      {"max-waiting", value, "N", "Requests that may wait, before others get 503 (default: 1024)"}}),
+                      {"max-waiting", value, "N", "Requests that may wait, before others get 503 (default: 1024)"},
+                      page_port_option,
+                      camera_option}),
        1, perform_serve},
+      {"web", "[MODEL]", "Open the page: jobs, and with a model its devices, graph and camera", web_options(), 1,
+       perform_web},
       {"servers", "[SCRIPT.py [ARGS]]", "Raise bare TensorFlow servers, for a script that runs here",
        worker_options({{"ps", value, "N", "Parameter servers"}}), passes_through, perform_servers},
       {"ps",

@@ -10,6 +10,7 @@ int run_command_line(std::span<const std::string> words);
 Result<int> perform_run(const Invocation& invocation);
 Result<int> perform_map(const Invocation& invocation);
 Result<int> perform_serve(const Invocation& invocation);
+Result<int> perform_web(const Invocation& invocation);
 Result<int> perform_servers(const Invocation& invocation);
 Result<int> perform_ps(const Invocation& invocation);
 Result<int> perform_status(const Invocation& invocation);

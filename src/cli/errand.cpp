@@ -26,14 +26,21 @@ Errand::Errand(Loop& loop, Draft draft, Handlers handlers, Timings& timings)
 
 Submission::Handlers Errand::job_handlers(Handlers handlers) {
   Follower::Handlers job = view_->handlers(true);
+  // The loop may run on after `finish`, which takes the view down.
+  job.logged = [this, show = std::move(job.logged)](std::string_view frames) {
+    if (view_) show(frames);
+  };
   job.mailed = std::move(handlers.mailed);
   job.changed = [this, changed = std::move(handlers.changed)](const Status& status) {
-    view_->show(status);
+    if (view_) view_->show(status);
     if (changed) changed(status);
   };
   return {.job = std::move(job),
-          .uploaded = [this](Upload::Progress progress) { view_->show(progress); },
-          .noted = [this](const std::string& text) { view_->note(text); }};
+          .uploaded =
+              [this](Upload::Progress progress) {
+                if (view_) view_->show(progress);
+              },
+          .noted = [this](const std::string& text) { note(text); }};
 }
 
 Result<> Errand::start() {
@@ -43,6 +50,8 @@ Result<> Errand::start() {
   }
   return submission_.start();
 }
+
+void Errand::note(std::string_view text) { view_ ? view_->note(text) : say(text); }
 
 void Errand::give_up(Error error) {
   if (!fault_) fault_ = std::move(error);

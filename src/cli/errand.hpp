@@ -25,6 +25,8 @@ class Errand {
   // Ends the job. Returns zero if the work was `satisfied`; otherwise it says why not, and returns an exit code.
   int finish(bool satisfied);
 
+  void note(std::string_view text);
+  // Until `finish`.
   LiveView& view() { return *view_; }
   bool was_interrupted() const { return interruptions_ > 0; }
 

@@ -25,6 +25,24 @@ std::vector<std::string> items_of(const Settings& flags, std::string_view name) 
   return items;
 }
 
+Result<std::map<std::string, std::string>> read_cameras(const Settings& flags, const Job& job) {
+  std::vector<std::string> names(job.hosts().begin(), job.hosts().end());
+  for (const Task& task : Gang(job).tasks) names.push_back(task.name());
+  std::map<std::string, std::string> cameras;
+  for (const Setting& given : flags.all("camera")) {
+    const size_t equals = given.text.find('=');
+    const std::string name = given.text.substr(0, equals);
+    if (equals == std::string::npos || trim(given.text.substr(equals + 1)).empty()) {
+      return given.refuse(fmt("`{}` is not DEVICE=SOURCE", given.text),
+                          "Write worker-0=/dev/video0, or 'worker-0=rpicam-still -n -t 1 -o -'.");
+    }
+    if (!std::ranges::contains(names, name))
+      return given.refuse(fmt("there is no device `{}`", name), suggest(name, names));
+    cameras[name] = given.text.substr(equals + 1);
+  }
+  return cameras;
+}
+
 }  // namespace
 
 Result<infer::Sharing> read_sharing(const Settings& flags) {
@@ -124,28 +142,44 @@ Result<> ModelRun::prepare(const Path& model, bool all_signatures, const std::fu
                                              .cpu_workers = TRY(count_option(flags_, "cpu-workers", 0)),
                                              .uses_one_gpu = wishes.placements.empty(),
                                              .check = check_all}));
-  std::string folder = TRY(infer::add_model(draft_, fed_.model.folder));
-  auto replication = TRY(infer::Replication::make(wishes, Gang(draft_.job), fed_.model, std::move(folder), fed_.feeds));
+  folder_ = TRY(infer::add_model(draft_, fed_.model.folder));
+  auto replication = TRY(infer::Replication::make(wishes, Gang(draft_.job), fed_.model, folder_, fed_.feeds));
+  servers_.assign(replication.devices().begin() + replication.tasks(), replication.devices().end());
   fleet_.emplace(loop_, std::move(replication), std::move(sharing),
-                 infer::Fleet::Handlers{
-                     .send = [this](Mail mail) { direct_ ? direct_->send(mail) : errand_->mail(std::move(mail)); },
-                     .noted = [this](const std::string& text) { errand_->view().note(text); },
-                     .failed = [this](Error error) { errand_->give_up(std::move(error)); }});
+                 infer::Fleet::Handlers{.send = [this](Mail mail) { send(std::move(mail)); },
+                                        .noted = [this](const std::string& text) { errand_->note(text); },
+                                        .failed = [this](Error error) { errand_->give_up(std::move(error)); }});
   timings_.add("check", {});
   return {};
 }
 
+Result<infer::Lab*> ModelRun::open_lab() {
+  return &lab_.emplace(loop_, infer::Blueprint{fed_.model, folder_, fed_.feeds.front()}, Gang(draft_.job), servers_,
+                       TRY(read_cameras(flags_, draft_.job)), [this](Mail mail) { send(std::move(mail)); });
+}
+
+void ModelRun::send(Mail mail) { direct_ ? direct_->send(mail) : errand_->mail(std::move(mail)); }
+
+void ModelRun::receive(const Mail& mail) {
+  fleet_->receive(mail);
+  if (lab_) lab_->receive(mail);
+}
+
 Result<> ModelRun::start() {
   if (draft_.job.layout() == Job::IN_PLACE) {
-    direct_ = TRY(infer::DirectLines::open(loop_, draft_.job, [this](const Mail& mail) { fleet_->receive(mail); }));
+    direct_ = TRY(infer::DirectLines::open(loop_, draft_.job, [this](const Mail& mail) { receive(mail); }));
   }
   return errand_
       .emplace(loop_, std::move(draft_),
                Errand::Handlers{.mailed =
                                     [this](const Mail& mail) {
-                                      if (!direct_) fleet_->receive(mail);
+                                      if (!direct_) receive(mail);
                                     },
-                                .changed = [this](const Status& status) { fleet_->show(status); }},
+                                .changed =
+                                    [this](const Status& status) {
+                                      fleet_->show(status);
+                                      if (lab_) lab_->show(status);
+                                    }},
                timings_)
       .start();
 }

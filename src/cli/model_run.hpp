@@ -4,6 +4,7 @@
 #include "cli/errand.hpp"
 #include "infer/direct_lines.hpp"
 #include "infer/fleet.hpp"
+#include "infer/lab/lab.hpp"
 
 // What `map` and `serve` share.
 namespace muster {
@@ -33,6 +34,8 @@ class ModelRun {
   // Reads the model, and checks it, the options and the cluster. `check` adds the command's own checks, which come
   // before the cluster is asked. Nothing is started.
   Result<> prepare(const Path& model, bool all_signatures, const std::function<Result<>()>& check);
+  // For the page, with the cameras of --camera. It comes between the other two.
+  Result<infer::Lab*> open_lab();
   Result<> start();
 
   const infer::SavedModel& model() const { return fed_.model; }
@@ -45,12 +48,18 @@ class ModelRun {
   void report();
 
  private:
+  void send(Mail mail);
+  void receive(const Mail& mail);
+
   Loop& loop_;
   const Settings& flags_;
   Timings timings_;
   FedModel fed_;
   Draft draft_;
+  std::string folder_;  // Where the tasks find the model.
+  std::vector<std::string> servers_;
   std::optional<infer::Fleet> fleet_;
+  std::optional<infer::Lab> lab_;
   std::unique_ptr<infer::DirectLines> direct_;
   std::optional<Errand> errand_;
 };

@@ -9,6 +9,7 @@
 #include "cli/summary.hpp"
 #include "cli/terminal.hpp"
 #include "client/submission.hpp"
+#include "client/tensorboard.hpp"
 
 namespace muster {
 namespace {
@@ -16,8 +17,9 @@ namespace {
 // Submits a job and stays with it until it ends, or until it no longer needs a client that is to leave.
 class Attendance {
  public:
-  Attendance(Draft draft, const Settings& flags, Timings& timings)
+  Attendance(Draft draft, const Settings& flags, Timings& timings, TensorBoard* board)
       : timings_(timings),
+        board_(board),
         detaching_(flags.is_on("detach")),
         view_(std::in_place, loop_, draft.job,
               LiveView::Options{.keeps_output_free = flags.is_on("json") || detaching_}),
@@ -28,6 +30,7 @@ class Attendance {
                         loop_.on_signal(SIGTERM, [this] { interrupt(); })};
     if (!is_ignored(SIGHUP)) signals.push_back(loop_.on_signal(SIGHUP, [this] { detaching_ = true; }));
     TRY(submission_.start());
+    if (board_ != nullptr) signals.push_back(board_->listen(loop_, [this](auto text) { view_->note(text); }));
     phase_start_ = timings_.now();
     auto followed = follower().follow(
         [this] { return interruptions_ == 0 ? detaching_ && !submission_.needs_client() : interruptions_ > 2; });
@@ -50,6 +53,12 @@ class Attendance {
       }
       view_->show(status);
     };
+    if (board_ != nullptr) {
+      job.logged = [this, show = std::move(job.logged)](std::string_view frames) {
+        if (const auto kept = board_->take(frames); !kept) view_->note(kept.error().message);
+        show(frames);
+      };
+    }
     return {.job = std::move(job),
             .uploaded = [this](Upload::Progress progress) { view_->show(progress); },
             .noted = [this](const std::string& text) { view_->note(text); }};
@@ -62,6 +71,7 @@ class Attendance {
   }
 
   Timings& timings_;
+  TensorBoard* board_;
   bool detaching_;
   int interruptions_ = 0;
   Status::Phase phase_ = Status::QUEUED;
@@ -70,6 +80,12 @@ class Attendance {
   std::optional<LiveView> view_;
   Submission submission_;
 };
+
+Result<std::unique_ptr<TensorBoard>> start_tensorboard(const Settings& flags, Job& job) {
+  if (!flags.is_on("tensorboard")) return nullptr;
+  if (!flags.is_on("detach")) return TensorBoard::start(job);
+  return fail_usage("TensorBoard runs beside this command, which --detach would end", "Give one of them.");
+}
 
 }  // namespace
 
@@ -83,8 +99,9 @@ Result<int> perform_run(const Invocation& invocation) {
     return 0;
   }
 
+  const auto board = TRY(start_tensorboard(flags, draft.job));
   say(fmt("job {}: {} on {}", draft.job.id(), describe_roles(draft.job), draft.job.cluster()));
-  Attendance attendance(std::move(draft), flags, timings);
+  Attendance attendance(std::move(draft), flags, timings, board.get());
   TRY(attendance.attend());
   Follower& follower = attendance.follower();
   const Record& record = follower.record();

@@ -1,6 +1,7 @@
 #include "base/text.hpp"
 #include "cli/commands.hpp"
 #include "cli/model_run.hpp"
+#include "cli/page.hpp"
 #include "cli/terminal.hpp"
 #include "infer/serve/rest_api.hpp"
 
@@ -52,18 +53,21 @@ Result<int> perform_serve(const Invocation& invocation) {
                                   .most_waiting = TRY(count_option(flags, "max-waiting", usual_queue))};
   Loop loop;
   const infer::OpenPort port = TRY(listen_as_asked(loop, flags, !options.token.empty()));
+  const auto page = TRY(open_page(loop, flags));
   ModelRun run(loop, flags);
   TRY(run.prepare(model, true, [] { return Result<>(); }));
   options.version = run.model().version;
   const std::string url = fmt("http://{}/v1/models/{}", port.address.text(), options.name);
   infer::RestApi api(std::move(options), run.feeds(), run.fleet());
   port.serve(api.site());
+  page->show(*TRY(run.open_lab()), model);
 
   TRY(run.start());
   Errand& errand = run.errand();
   const bool started =
       run.timings().measure("start", [&] { return errand.work_until([&] { return run.fleet().is_ready(); }); });
   if (started) {
+    errand.view().note("the page is at " + page->link());
     errand.view().note("serving; Ctrl-C stops it");
     print(url + "\n");
     errand.work_until([] { return false; });

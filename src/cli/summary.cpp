@@ -55,10 +55,6 @@ void add_shipping_rows(const Draft& draft, Rows& rows) {
 
 }  // namespace
 
-std::string phase_name(Status::Phase phase) { return to_lower(Status::Phase_Name(phase)); }
-
-std::string state_name(Status::Task::State state) { return to_lower(Status::Task::State_Name(state)); }
-
 std::string describe_state(const Status& status) {
   return phase_name(status.phase()) + (status.detail().empty() ? "" : ": " + status.detail());
 }
@@ -69,12 +65,6 @@ std::string describe_command(const Job& job) {
   std::string text = join(words, " ");
   std::ranges::replace_if(text, [](unsigned char letter) { return std::iscntrl(letter) != 0; }, ' ');
   return text;
-}
-
-Duration elapsed(const Job& job, const Status& status) {
-  const Duration end = has_ended(status) ? Duration(status.ended_ms()) : unix_time();
-  // The end is by the coordinator's clock.
-  return std::max(end - Duration(job.submitted_ms()), Duration::zero());
 }
 
 std::string describe_job(const Record& record, const Status& status) {

@@ -1,20 +1,17 @@
 #pragma once
 
 #include "client/draft.hpp"
+#include "client/job_json.hpp"
 #include "client/record.pb.h"
 #include "client/timings.hpp"
 
 // Jobs as text for people.
 namespace muster {
 
-std::string phase_name(Status::Phase phase);
-std::string state_name(Status::Task::State state);
-
 // The phase, with what it waits for.
 std::string describe_state(const Status& status);
 
 std::string describe_command(const Job& job);
-Duration elapsed(const Job& job, const Status& status);
 
 std::string describe_job(const Record& record, const Status& status);
 std::string describe_draft(const Draft& draft);

@@ -58,7 +58,7 @@ Result<> Follower::follow(const std::function<bool()>& enough) {
 }
 
 Result<> Follower::catch_up() {
-  return follow([this] { return first_log_size_ && (!handlers_.logged || log_offset_ >= *first_log_size_); });
+  return follow([this] { return is_caught_up(); });
 }
 
 Result<> Follower::look(const std::function<bool()>& enough) {

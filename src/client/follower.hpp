@@ -27,6 +27,7 @@ class Follower {
 
   // Until it knows the job's present state, and has the log up to that.
   Result<> catch_up();
+  bool is_caught_up() const { return first_log_size_ && (!handlers_.logged || log_offset_ >= *first_log_size_); }
 
   void pass_on(const Shipment& shipment);
   void mail(Mail mail);  // Dropped while there is no link.

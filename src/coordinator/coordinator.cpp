@@ -149,8 +149,19 @@ class Coordinator {
     const auto deadline = supervisor_.next_deadline();
     alarm_ = deadline ? loop_.after(*deadline - now, [this] { handle(event::Tick{}); }) : nullptr;
     // The final status is held back until it is durable and the slots are given back.
-    if (!supervisor_.has_ended()) last_status_ = supervisor_.status();
+    if (!supervisor_.has_ended()) take_status(supervisor_.status());
     publish_status();
+  }
+
+  void take_status(Status status) {
+    if (status.phase() != last_status_.phase()) {
+      Log log;
+      Log::Turn& turn = *log.add_turns();
+      turn.set_phase(status.phase());
+      turn.set_at_ms(unix_time().count());
+      std::ignore = spool_.append(log);
+    }
+    last_status_ = std::move(status);
   }
 
   void act(const action::Request& request) {

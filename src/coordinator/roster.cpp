@@ -11,13 +11,23 @@ bool is_loopback(std::string_view address) { return address.starts_with("127.") 
 
 }  // namespace
 
-Wiring wire_up(const Gang& gang, const std::vector<Seat>& seats) {
+std::vector<std::string> addresses_of(const std::vector<Seat>& seats) {
   // An agent beside the coordinator may have reached it by loopback. Its peers know that host as the coordinator's.
-  const auto outsider = std::ranges::find_if(seats, [](const Seat& seat) { return !is_loopback(seat.agent->address); });
+  const auto is_outside = [](const Seat& seat) { return seat.agent && !is_loopback(seat.agent->address); };
+  const auto outsider = std::ranges::find_if(seats, is_outside);
+  std::vector<std::string> addresses;
+  for (const Seat& seat : seats) {
+    std::string& address = addresses.emplace_back(seat.agent ? seat.agent->address : "");
+    if (is_loopback(address) && outsider != seats.end()) address = outsider->agent->coordinator_address;
+  }
+  return addresses;
+}
+
+Wiring wire_up(const Gang& gang, const std::vector<Seat>& seats) {
+  const auto addresses = addresses_of(seats);
   Wiring wiring;
   for (size_t slot = 0; slot < seats.size(); ++slot) {
-    const std::string& address = seats[slot].agent->address;
-    wiring.add_hosts(is_loopback(address) && outsider != seats.end() ? outsider->agent->coordinator_address : address);
+    wiring.add_hosts(addresses[slot]);
     for (size_t task = 0; task < gang.slots[slot].tasks.size(); ++task)
       wiring.add_ports(seats[slot].report.ports(task));
   }

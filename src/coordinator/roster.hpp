@@ -22,6 +22,9 @@ struct Seat {
   }
 };
 
+// The IP address by which the others reach each seat. Empty for one whose agent has not joined.
+std::vector<std::string> addresses_of(const std::vector<Seat>& seats);
+
 // From seats that are all ready.
 Wiring wire_up(const Gang& gang, const std::vector<Seat>& seats);
 

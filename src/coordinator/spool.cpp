@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <boost/endian/conversion.hpp>
 
 #include "base/units.hpp"
@@ -66,12 +67,15 @@ Result<LogStretch> Spool::read(uint64_t offset) const {
   return stretch;
 }
 
-void for_each_line(std::string_view frames, const std::function<void(const Log::Line&)>& take) {
+void for_each_frame(std::string_view frames, const std::function<void(const Log&)>& take) {
   Log log;
   for (size_t size = 0; (size = frame_size(frames)) <= frames.size(); frames.remove_prefix(size)) {
-    if (!log.ParseFromArray(frames.data() + header_size, size - header_size)) continue;
-    for (const auto& line : log.lines()) take(line);
+    if (log.ParseFromArray(frames.data() + header_size, size - header_size)) take(log);
   }
+}
+
+void for_each_line(std::string_view frames, const std::function<void(const Log::Line&)>& take) {
+  for_each_frame(frames, [&](const Log& log) { std::ranges::for_each(log.lines(), take); });
 }
 
 }  // namespace muster

@@ -30,6 +30,7 @@ class Spool {
   std::atomic<uint64_t> size_ = 0;
 };
 
+void for_each_frame(std::string_view frames, const std::function<void(const Log&)>& take);
 void for_each_line(std::string_view frames, const std::function<void(const Log::Line&)>& take);
 
 }  // namespace muster

@@ -41,10 +41,12 @@ Status Supervisor::status() const {
   status.set_phase(phase());
   status.set_attempt(orders_.attempt());
   if (orders_.goal() == Orders::PREPARE) status.set_detail(describe_wait());
+  const auto addresses = addresses_of(seats_);
   for (size_t number = 0; number < tasks_.size(); ++number) {
     Status::Task& task = *status.add_tasks() = tasks_[number];
     task.set_name(gang_.tasks[number].name());
     task.set_host(seats_[gang_.tasks[number].slot].host);
+    task.set_address(addresses[gang_.tasks[number].slot]);
     for (const TaskGpu& gpu : seats_[gang_.tasks[number].slot].report.gpus()) {
       if (gpu.task() == number) *task.add_gpus() = gpu;
     }

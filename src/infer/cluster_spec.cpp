@@ -14,6 +14,8 @@ Result<std::pair<std::string, std::string>> define_server(std::string_view tf_co
   server.set_index(config.at("task").at("index").as_int64());
   server.set_protocol("grpc");
   server.mutable_config()->mutable_gpus()->set_allow_growth(true);
+  // Threads that spin between messages take the cores from other servers on the host.
+  server.mutable_config()->mutable_experimental()->set_disable_thread_spinning(true);
   for (const auto& role : config.at("cluster").as_object()) {
     tf::Cluster::Job& job = *server.mutable_cluster()->add_jobs();
     job.set_name(role.key_c_str());

@@ -32,8 +32,9 @@ model::Call Feed::call() const {
   return call;
 }
 
-std::string Feed::preparation() const {
-  return can_prepare() ? preparation_graph(steps_, signature_.inputs[0], signature_.row_of(signature_.inputs[0])) : "";
+Preparation Feed::preparation() const {
+  if (!can_prepare()) return {};
+  return preparation_graph(steps_, signature_.inputs[0], signature_.row_of(signature_.inputs[0]));
 }
 
 Result<Piece> Feed::take_images(std::vector<std::string> files) const {

@@ -14,7 +14,8 @@ class Feed {
   const Signature& signature() const { return signature_; }
   uint32_t call_number() const { return call_; }
   model::Call call() const;
-  std::string preparation() const;  // Empty if the signature can have none.
+  Preparation preparation() const;  // Empty if the signature can have none.
+  std::span<const Step> steps() const { return steps_; }
   bool has_steps() const { return !steps_.empty(); }
 
   // The type in which to read an input's values from text.

@@ -26,6 +26,12 @@ std::vector<tf::Node*> nodes_of(tf::Graph& graph) {
   return nodes;
 }
 
+// A variable stays with its replica, and only its value travels. A call stays so that its function is inlined.
+bool can_move(const tf::Node& node) {
+  const std::string& kind = node.operation();
+  return !kind.contains("Var") && !kind.contains("Call") && !kind.contains("Table") && kind != "ResourceGather";
+}
+
 Result<> check_portable(const SavedModel& model) {
   constexpr auto hint = "Run it with between-graph replication and without --server.";
   if (model.needs_its_files) {
@@ -55,12 +61,36 @@ Failure no_match(const std::string& pattern, const std::vector<tf::Node*>& nodes
 
 }  // namespace
 
+std::set<std::string> movable_nodes(const std::string& graph) {
+  tf::Graph parsed;
+  parsed.ParseFromString(graph);
+  std::set<std::string> names;
+  for (const tf::Node* node : nodes_of(parsed)) {
+    if (can_move(*node)) names.insert(node->name());
+  }
+  return names;
+}
+
+std::optional<uint32_t> server_of(std::string_view device) {
+  const std::string start = fmt("/job:{}/replica:0/task:", session_job);
+  if (!device.starts_with(start)) return std::nullopt;
+  device.remove_prefix(start.size());
+  return parse_number<uint32_t>(device.substr(0, device.find('/')));
+}
+
 Result<Replication> Replication::make(const Wishes& wishes, const Gang& gang, const SavedModel& model,
+                                      std::string folder, std::span<const Feed> feeds) {
+  std::vector<std::string> tasks(gang.tasks.size());
+  std::ranges::transform(gang.tasks, tasks.begin(), &Task::name);
+  return make(wishes, std::move(tasks), model, std::move(folder), feeds);
+}
+
+Result<Replication> Replication::make(const Wishes& wishes, std::vector<std::string> tasks, const SavedModel& model,
                                       std::string folder, std::span<const Feed> feeds) {
   Replication made;
   made.in_graph_ = wishes.in_graph;
-  made.tasks_ = gang.tasks.size();
-  for (const Task& task : gang.tasks) made.devices_.push_back(task.name());
+  made.tasks_ = tasks.size();
+  made.devices_ = std::move(tasks);
   for (const std::string& server : wishes.servers) {
     const auto address = Address::parse(server.substr(server.starts_with("grpc://") ? 7 : 0));
     if (!address || address->port == 0) return fail_usage(fmt("--server: `{}` is not HOST:PORT", server));
@@ -73,7 +103,7 @@ Result<Replication> Replication::make(const Wishes& wishes, const Gang& gang, co
   config.mutable_gpus()->set_allow_growth(true);
   made.common_ = {.folder = std::move(folder),
                   .tags = model.tags,
-                  .preparation = feeds.front().preparation(),
+                  .preparation = feeds.front().preparation().graph,
                   .own_config = config.SerializeAsString(),
                   .initializer = model.initializer};
   for (const Feed& feed : feeds) made.common_.calls.push_back(feed.call());
@@ -124,11 +154,7 @@ Result<> Replication::place(std::span<const std::string> placements) {
     for (tf::Node* node : nodes) {
       if (::fnmatch(pattern.c_str(), node->name().c_str(), 0) != 0) continue;
       found = true;
-      // A variable stays with its replica, and only its value travels. A call stays so that its function is inlined.
-      const std::string& kind = node->operation();
-      if (!kind.contains("Var") && !kind.contains("Call") && !kind.contains("Table") && kind != "ResourceGather") {
-        node->set_device(device);
-      }
+      if (can_move(*node)) node->set_device(device);
     }
     if (!found) return no_match(pattern, nodes);
     // Within a function TensorFlow replaces a missing device in silence. Outside one it refuses.

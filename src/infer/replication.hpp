@@ -1,5 +1,7 @@
 #pragma once
 
+#include <set>
+
 #include "infer/feed.hpp"
 #include "job/gang.hpp"
 
@@ -25,6 +27,10 @@ class Replication {
   static Result<Replication> make(const Wishes& wishes, const Gang& gang, const SavedModel& model, std::string folder,
                                   std::span<const Feed> feeds);
 
+  // For some of a job's tasks, by name. They are numbered anew.
+  static Result<Replication> make(const Wishes& wishes, std::vector<std::string> tasks, const SavedModel& model,
+                                  std::string folder, std::span<const Feed> feeds);
+
   bool is_in_graph() const { return in_graph_; }
   const std::vector<std::string>& devices() const { return devices_; }
   uint32_t tasks() const { return tasks_; }
@@ -46,5 +52,11 @@ class Replication {
   model::Setup common_;
   std::string graph_;
 };
+
+// The names of a GraphDef's nodes that a placement can move.
+std::set<std::string> movable_nodes(const std::string& graph);
+
+// The place among a session's servers of the one that has this TensorFlow device.
+std::optional<uint32_t> server_of(std::string_view device);
 
 }  // namespace muster::infer

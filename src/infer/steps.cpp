@@ -3,8 +3,8 @@
 #include <cmath>
 
 #include "base/text.hpp"
-#include "infer/tensorflow.pb.h"
-#include "model/protocol.hpp"
+#include "infer/graph_builder.hpp"
+#include "infer/handwriting.hpp"
 
 namespace muster::infer {
 namespace {
@@ -23,6 +23,9 @@ struct StepForm {
 constexpr auto step_forms = std::to_array<StepForm>({
     {"gray", Kind::gray, "gray"},
     {"resize", Kind::resize, "resize=HEIGHTxWIDTH"},
+    {"zoom", Kind::zoom, "zoom=SIDE"},
+    {"center", Kind::center, "center=SIDE, up to 1024"},
+    {"level", Kind::level, "level, before any normalize"},
     {"crop", Kind::crop, "crop=HEIGHTxWIDTH"},
     {"invert", Kind::invert, "invert, before any normalize"},
     {"scale", Kind::scale, "scale or scale=FACTOR"},
@@ -54,11 +57,16 @@ bool take_arguments(Step& step, const std::optional<std::string>& text, std::opt
     case Kind::gray:
       return !text;
     case Kind::resize:
+    case Kind::zoom:
+    case Kind::center:
     case Kind::crop: {
       step.first = numbers_in(to_lower(text.value_or("")), 'x');
-      const auto is_side = [](float side) { return side >= 1 && side <= longest_side && side == std::trunc(side); };
-      return step.first.size() == 2 && std::ranges::all_of(step.first, is_side);
+      const float most = step.kind == Kind::center ? longest_side / 16 : longest_side;
+      const auto is_side = [&](float side) { return side >= 1 && side <= most && side == std::trunc(side); };
+      const size_t count = step.kind == Kind::zoom || step.kind == Kind::center ? 1 : 2;
+      return step.first.size() == count && std::ranges::all_of(step.first, is_side);
     }
+    case Kind::level:
     case Kind::invert:
       return !text && take_one(white);
     case Kind::scale:
@@ -83,84 +91,8 @@ bool take_arguments(Step& step, const std::optional<std::string>& text, std::opt
   }
 }
 
-// Each method adds a node and returns its name.
-class GraphBuilder {
- public:
-  using Name = std::string;
-
-  std::string scope = "decode";
-
-  Name add(std::string_view operation, const std::vector<Name>& inputs, Type type = Type::float32) {
-    tf::Node& node = *graph_.add_nodes();
-    node.set_name(fmt("prepare/{}/{}_{}", scope, operation, graph_.nodes_size()));
-    node.set_operation(std::string(operation));
-    node.mutable_inputs()->Assign(inputs.begin(), inputs.end());
-    if (type != Type::none) set_type("T", type);
-    return node.name();
-  }
-
-  template <class Value>
-  Name constant(const std::vector<Value>& values, bool is_scalar = false) {
-    const Type type = std::is_integral_v<Value> ? Type::int32 : Type::float32;
-    Name name = add("Const", {}, Type::none);
-    set_type("dtype", type);
-    tf::Constant& tensor = *attribute("value").mutable_tensor();
-    tensor.set_type(std::to_underlying(type));
-    if (!is_scalar) tensor.mutable_shape()->add_axes()->set_size(values.size());
-    tensor.set_content(values.data(), values.size() * sizeof(Value));
-    return name;
-  }
-
-  Name integers(const std::vector<int32_t>& values) { return constant(values); }
-  Name scalar(auto value) { return constant(std::vector{value}, true); }
-
-  Name cast(const Name& input, Type from, Type to) {
-    Name name = add("Cast", {input}, Type::none);
-    set_type("SrcT", from);
-    set_type("DstT", to);
-    return name;
-  }
-
-  Name reduce(std::string_view operation, const Name& input, const std::vector<int32_t>& axes) {
-    Name name = add(operation, {input, integers(axes)});
-    attribute("keep_dims").set_flag(true);
-    return name;
-  }
-
-  Name slice(const Name& input, const Name& begin, const Name& size, Type type) {
-    Name name = add("Slice", {input, begin, size}, type);
-    set_type("Index", Type::int32);
-    return name;
-  }
-
-  // A node that may be fed, with any shape.
-  Name entry(model::Entry entry, const std::vector<Name>& otherwise, Type type) {
-    add(otherwise.empty() ? "Placeholder" : "PlaceholderWithDefault", otherwise, Type::none);
-    set_type("dtype", type);
-    attribute("shape").mutable_shape()->set_unknown_rank(true);
-    return rename(model::entry_nodes.at(std::to_underlying(entry)));
-  }
-
-  // These three change the latest node.
-  Name rename(std::string_view name) { return *last().mutable_name() = name; }
-  void set_type(std::string_view name, Type type) { attribute(name).set_type(std::to_underlying(type)); }
-  tf::Attribute::Value& attribute(std::string_view name) {
-    tf::Attribute& added = *last().add_attributes();
-    added.set_name(std::string(name));
-    return *added.mutable_value();
-  }
-
-  std::string finish() const { return graph_.SerializeAsString(); }
-
- private:
-  tf::Node& last() { return *graph_.mutable_nodes()->rbegin(); }
-
-  tf::Graph graph_;
-};
-
 std::string add_gray(GraphBuilder& graph, const std::string& images) {
-  const auto channels =
-      graph.slice(graph.add("Shape", {images}), graph.integers({3}), graph.integers({1}), Type::int32);
+  const auto channels = graph.sizes(images, 3, 1);
   const auto is_gray = graph.add("Equal", {channels, graph.scalar(1)}, Type::int32);
   const auto weights = graph.add(
       "SelectV2", {is_gray, graph.constant<float>({1, 0, 0}), graph.constant<float>({0.2989F, 0.5870F, 0.1140F})});
@@ -179,22 +111,25 @@ std::string add_crop(GraphBuilder& graph, const std::string& images, int32_t hei
 std::string add_standardize(GraphBuilder& graph, const std::string& images) {
   const auto centred = graph.add("Sub", {images, graph.reduce("Mean", images, {1, 2, 3})});
   const auto deviation = graph.add("Sqrt", {graph.reduce("Mean", graph.add("Square", {centred}), {1, 2, 3})});
-  const auto sides = graph.slice(graph.add("Shape", {images}), graph.integers({1}), graph.integers({3}), Type::int32);
+  const auto sides = graph.sizes(images, 1, 3);
   const auto count = graph.reduce("Prod", graph.cast(sides, Type::int32, Type::float32), {0});
   return graph.add("RealDiv", {centred, graph.add("Maximum", {deviation, graph.add("Rsqrt", {count})})});
 }
 
-std::string add_step(GraphBuilder& graph, const Step& step, const std::string& images) {
+std::string add_step(GraphBuilder& graph, const Step& step, const std::string& images, std::string& threshold) {
   const Kind named = step.kind == Kind::standardize ? Kind::normalize : step.kind;
   graph.scope = std::ranges::find(step_forms, named, &StepForm::kind)->name;
   switch (step.kind) {
     case Kind::gray:
       return add_gray(graph, images);
-    case Kind::resize: {
-      auto resized = graph.add("ResizeBilinear", {images, graph.integers({step.first.begin(), step.first.end()})});
-      graph.attribute("half_pixel_centers").set_flag(true);
-      return resized;
-    }
+    case Kind::resize:
+      return graph.resize(images, graph.integers({step.first.begin(), step.first.end()}));
+    case Kind::zoom:
+      return graph.resize(images, graph.sides_for(images, graph.scalar(static_cast<int32_t>(step.first[0]))));
+    case Kind::center:
+      return add_center(graph, images, step.first[0]);
+    case Kind::level:
+      return add_level(graph, images, step.first[0]);
     case Kind::crop:
       return add_crop(graph, images, step.first[0], step.first[1]);
     case Kind::invert:
@@ -211,7 +146,8 @@ std::string add_step(GraphBuilder& graph, const Step& step, const std::string& i
     case Kind::contrast:
       return graph.add("AdjustContrastv2", {images, graph.scalar(step.first[0])});
     case Kind::binarize:
-      return graph.cast(graph.add("Greater", {images, graph.scalar(step.first[0])}), Type::boolean, Type::float32);
+      threshold = graph.scalar(step.first[0]);
+      return graph.cast(graph.add("Greater", {images, threshold}), Type::boolean, Type::float32);
   }
   std::unreachable();
 }
@@ -240,6 +176,8 @@ Result<std::vector<Step>> parse_steps(std::string_view text) {
     if (!take_arguments(steps.emplace_back(form->kind), arguments, white)) {
       return fail_usage(fmt("`{}` will not do", part), fmt("Write {}.", form->usage));
     }
+    steps.back().text = part;
+    steps.back().white = white;
   }
   return steps;
 }
@@ -248,6 +186,12 @@ std::optional<Shape> shape_after(std::span<const Step> steps, Shape image) {
   for (const Step& step : steps) {
     if (step.kind == Kind::gray && image[2] != 1 && image[2] != 3) return std::nullopt;
     if (step.kind == Kind::gray) image[2] = 1;
+    if (step.kind == Kind::center) image[0] = image[1] = step.first[0];
+    if (step.kind == Kind::zoom) {
+      const int64_t longer = std::max<int64_t>({image[0], image[1], 1});
+      for (int64_t& side : std::span(image).first(2))
+        side = std::max<int64_t>(side * std::llround(step.first[0]) / longer, 1);
+    }
     if (step.kind != Kind::resize && step.kind != Kind::crop) continue;
     const Shape sides(step.first.begin(), step.first.end());
     if (step.kind == Kind::crop && (image[0] < sides[0] || image[1] < sides[1])) return std::nullopt;
@@ -260,7 +204,7 @@ bool changes_shape(std::span<const Step> steps) {
   return std::ranges::any_of(steps, [](const Step& step) { return step.kind <= Kind::crop; });
 }
 
-std::string preparation_graph(std::span<const Step> steps, const Port& input, const Pattern& row) {
+Preparation preparation_graph(std::span<const Step> steps, const Port& input, const Pattern& row) {
   using model::Entry;
   GraphBuilder graph;
   const auto file = graph.add("Squeeze", {graph.entry(Entry::image, {}, Type::string)}, Type::string);
@@ -269,11 +213,13 @@ std::string preparation_graph(std::span<const Step> steps, const Port& input, co
   graph.attribute("expand_animations").set_flag(false);
   const auto bytes =
       graph.entry(Entry::bytes, {graph.add("ExpandDims", {decoded, graph.scalar(0)}, Type::uint8)}, Type::uint8);
-  auto images = graph.entry(Entry::floats, {graph.cast(bytes, Type::uint8, Type::float32)}, Type::float32);
-  for (const Step& step : steps) images = add_step(graph, step, images);
-  graph.cast(images, Type::float32, input.type);
+  Preparation made;
+  made.stages.push_back(graph.entry(Entry::floats, {graph.cast(bytes, Type::uint8, Type::float32)}, Type::float32));
+  for (const Step& step : steps) made.stages.push_back(add_step(graph, step, made.stages.back(), made.threshold));
+  graph.cast(made.stages.back(), Type::float32, input.type);
   graph.rename(model::prepared_node);
-  return graph.finish();
+  made.graph = graph.finish();
+  return made;
 }
 
 }  // namespace muster::infer

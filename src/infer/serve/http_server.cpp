@@ -66,7 +66,9 @@ class Caller : public std::enable_shared_from_this<Caller> {
     const auto& message = parser_->get();
     return {message.method_string(),
             message.target(),
-            {{"authorization", message[http::field::authorization]}},
+            {{"authorization", message[http::field::authorization]},
+             {"host", message[http::field::host]},
+             {"origin", message[http::field::origin]}},
             message.body()};
   }
 

@@ -9,7 +9,7 @@ namespace muster::infer {
 
 constexpr uint64_t largest_request = 16 * mebibyte;
 
-// All are called on the loop. Of a request's headers, only `authorization` is given.
+// All are called on the loop. Of a request's headers, only `authorization`, `host` and `origin` are given.
 struct Site {
   using Respond = std::function<void(HttpResponse)>;
 

@@ -1,0 +1,81 @@
+import { useEffect, useRef, useState } from "preact/hooks";
+
+/** What failed, and what to try. */
+export class Problem extends Error {
+  readonly hint: string | null;
+
+  constructor(message: string, hint: string | null = null) {
+    super(message);
+    this.hint = hint;
+  }
+}
+
+export function asProblem(fault: unknown): Problem {
+  return fault instanceof Problem ? fault : new Problem(fault instanceof Error ? fault.message : String(fault));
+}
+
+/** The path is relative, so it keeps the token that the page's own has. */
+export async function call<Answer>(method: string, path: string, body?: object): Promise<Answer> {
+  const response = await fetch(`api/${path}`, { method, body: body ? JSON.stringify(body) : null }).catch(() => {
+    throw new Problem("Muster does not answer", "If it has ended, start it again and open its new link.");
+  });
+  const answer = await response.json();
+  if (!response.ok) throw new Problem(answer.error, answer.hint);
+  return answer;
+}
+
+export interface Polled<Answer> {
+  answer?: Answer;
+  problem?: Problem;
+}
+
+/**
+ * Asks again `period` ms after each answer, or only once without one. The last good answer stays while another is
+ * awaited. One request is under way at a time, so a path that changes quickly skips those in between.
+ */
+export function usePoll<Answer>(path: string, period?: number): Polled<Answer> {
+  const [polled, setPolled] = useState<Polled<Answer>>({});
+  const turn = useRef(Promise.resolve());
+  useEffect(() => {
+    let isWanted = true;
+    let timer = 0;
+    const ask = async () => {
+      if (!isWanted) return;
+      try {
+        if (!document.hidden || !timer) setPolled({ answer: await call<Answer>("GET", path) });
+      } catch (fault) {
+        setPolled((old) => ({ ...old, problem: asProblem(fault) }));
+      }
+      if (period && isWanted) timer = setTimeout(enqueue, period);
+    };
+    const enqueue = () => {
+      turn.current = turn.current.then(ask);
+    };
+    enqueue();
+    return () => {
+      isWanted = false;
+      clearTimeout(timer);
+    };
+  }, [path, period]);
+  return polled;
+}
+
+export interface Action {
+  isBusy: boolean;
+  problem: Problem | undefined;
+  /** Does nothing while it is busy. */
+  perform: (work: () => Promise<unknown>) => Promise<void>;
+}
+
+/** The state of something that the user sets off. */
+export function useAction(): Action {
+  const [isBusy, setBusy] = useState(false);
+  const [problem, setProblem] = useState<Problem>();
+  const perform = async (work: () => Promise<unknown>) => {
+    if (isBusy) return;
+    setBusy(true);
+    setProblem(await work().then(() => undefined, asProblem));
+    setBusy(false);
+  };
+  return { isBusy, problem, perform };
+}
