@@ -6,7 +6,7 @@ import sys
 from collections.abc import Callable
 from typing import NamedTuple
 
-from bench import engines, fit, image, infer, launch, local, memory
+from bench import engines, fit, image, infer, launch, local, memory, web
 from bench.figures import Figure, report
 from tools import packages
 from tools.build import build
@@ -28,6 +28,7 @@ BENCHMARKS = {
     "launch": Benchmark(launch.DOWNLOADS, launch.measure),
     "local": Benchmark((), local.measure),
     "memory": Benchmark(memory.DOWNLOADS, memory.measure),
+    "web": Benchmark(web.DOWNLOADS, web.measure, web.PARTS),
 }
 
 # The other variables stay behind: proxies above all, and whatever tunes Python, Java or Muster.

@@ -4,7 +4,7 @@ import sys
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 
-from tools import packages
+from tools import lab, packages
 from tools.paths import BINARY, ROOT
 from tools.pythons import tensorflow_python
 from tools.shell import output, require, run
@@ -12,6 +12,7 @@ from tools.shell import output, require, run
 
 def configure(preset: str, *settings: str) -> None:
     packages.install(*packages.BUILD)
+    require("npm", "Node.js 26")
     output(require("cmake", "CMake 4.4"), "--preset", preset, *settings)
 
 
@@ -30,6 +31,8 @@ def build(*downloads: Callable[[], object], target: str = "muster") -> None:
             download.result()
 
 
-def demo() -> None:
+def demo(name: str | None) -> None:
     build()
+    if name == "lab":
+        return lab.demo()
     run(BINARY, "run", "--workers", "2", "--python", tensorflow_python(), "mnist.py", cwd=ROOT / "examples")

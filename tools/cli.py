@@ -49,7 +49,9 @@ def _parser() -> argparse.ArgumentParser:
         options.set_defaults(verb=action)
         return options
 
-    verb(demo, "train the MNIST example on two local workers")
+    options = verb(demo, "train the MNIST example on two local workers")
+    options.add_argument("name", nargs="?", choices=["lab"], help="instead, open the page on five unequal devices")
+
     options = verb(build_for, "leave build/bin/muster, and .venv with TensorFlow", name="build")
     options.add_argument("--arch", choices=["aarch64"], help="also leave build/bin/muster-ARCH, for such hosts")
 
@@ -61,7 +63,7 @@ def _parser() -> argparse.ArgumentParser:
     options.add_argument("--seed", type=int, help="repeat an earlier run")
     options.add_argument("--cases", type=count, default=2000, help="inputs for each property (default: %(default)s)")
 
-    options = verb(lint, "run clang-format, clang-tidy, ruff and mypy")
+    options = verb(lint, "run clang-format, clang-tidy, ruff, mypy, Biome and tsc")
     options.add_argument("paths", nargs="*", type=Path, metavar="PATH", help="files or folders (default: all)")
 
     options = verb(cluster, 'start or stop a real cluster on loopback: eval "$(./dev cluster up yarn)"')

@@ -10,7 +10,7 @@ from tools import packages
 from tools.build import configure
 from tools.paths import ROOT, VENV
 from tools.pythons import tensorflow_python
-from tools.shell import Failure, output, say
+from tools.shell import Failure, output, require, say
 
 type Check = Callable[[], object]
 
@@ -20,8 +20,9 @@ def lint(paths: list[Path]) -> None:
     files = _files(paths)
     checks = _python_checks([file for file in files if file.suffix == ".py" or file.name == "dev"])
     checks += _cpp_checks([file for file in files if file.suffix in (".cpp", ".hpp")])
+    checks += _page_checks([file for file in files if file.is_relative_to("web")])
     if not checks:
-        raise Failure("found no C++ or Python file there. Files that git ignores are left out.")
+        raise Failure("found no C++, Python or TypeScript file there. Files that git ignores are left out.")
     with ThreadPoolExecutor(os.process_cpu_count()) as pool:
         failed = list(pool.map(_passes, checks)).count(False)
     if failed:
@@ -60,6 +61,14 @@ def _cpp_checks(files: list[Path]) -> list[Check]:
         partial(output, "clang-format-22", "--dry-run", "--Werror", *files),
         *(partial(output, "clang-tidy-22", "--quiet", "-p", "build-lint", source) for source in sources),
     ]
+
+
+def _page_checks(files: list[Path]) -> list[Check]:
+    if not files:
+        return []
+    npm = partial(output, require("npm", "Node.js 26"), cwd=ROOT / "web")
+    npm("ci", "--ignore-scripts")
+    return [partial(npm, "run", "lint")]
 
 
 def _passes(check: Check) -> bool:

@@ -3,7 +3,7 @@
 import random
 from pathlib import Path
 
-from tools import packages
+from tools import browser, packages
 from tools.build import build, compile_preset
 from tools.cluster import hadoop
 from tools.paths import ROOT, VENV
@@ -20,7 +20,7 @@ NO_CLUSTER = "not (ssh or yarn or hdfs or slurm or mesos or spark or architectur
 def test(name: str, everything: bool) -> None:
     """Runs the tests whose names hold `name`."""
     packages.install(*packages.BUILD, *packages.TEST)
-    build(hadoop.jars, torch_python, target="all")
+    build(hadoop.jars, torch_python, browser.chromium, browser.python, target="all")
     if everything:
         compile_preset("sanitize")
         _unit_tests("sanitize", name)

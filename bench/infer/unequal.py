@@ -1,14 +1,10 @@
 """Five SSH hosts in network namespaces. Three are a tenth as fast as the others, and one of those is far away."""
 
-import os
 import re
 import shlex
-import signal
 import sys
-import threading
-import time
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager, nullcontext, suppress
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 
 from bench.figures import Figure, median, under
@@ -16,6 +12,7 @@ from bench.infer import serving
 from bench.infer.mapping import model_workers
 from bench.infer.workbench import INFER_SCRIPTS, Workbench
 from bench.testbed import Testbed, wait_for
+from tools import throttle
 from tools.shell import Failure
 
 IMAGES = 60_000
@@ -42,43 +39,12 @@ class Lab(Testbed):
         self.enter = shlex.split(exports["MUSTER_TEST_SSH_SWITCH"])
         self._switch = self.enter[self.enter.index("--target") + 1]
 
-    @contextmanager
-    def throttled(self, turns: Mapping[str, tuple[float, float]]) -> Iterator[None]:
-        """Stops and continues each host's worker, which needs no cgroup and so no root."""
-        workers: dict[str, int] = {}
-        done = threading.Event()
+    def throttled(self, turns: throttle.Turns) -> AbstractContextManager[None]:
+        def find(host: str) -> int | None:
+            network = Path(f"/proc/{self._switch}/root/run/netns/{host}")
+            return next((int(process.name) for process in model_workers(network)), None)
 
-        def send(host: str, number: int) -> None:
-            with suppress(KeyError, ProcessLookupError):
-                os.kill(workers[host], number)
-
-        def find() -> None:
-            while len(workers) < len(turns) and not done.wait(0.1):
-                for host in turns.keys() - workers.keys():
-                    network = Path(f"/proc/{self._switch}/root/run/netns/{host}")
-                    workers.update((host, int(process.name)) for process in model_workers(network))
-
-        def take_turns() -> None:
-            signals = (signal.SIGCONT, signal.SIGSTOP)
-            events = sorted((at, host, sent) for host in turns for at, sent in zip(turns[host], signals, strict=True))
-            start = time.monotonic()
-            while not done.is_set():
-                for at, host, sent in events:
-                    time.sleep(max(start + at * PERIOD_SECONDS - time.monotonic(), 0))
-                    send(host, sent)
-                start += PERIOD_SECONDS
-            for host in turns:
-                send(host, signal.SIGCONT)
-
-        threads = [threading.Thread(target=work) for work in (find, take_turns)]
-        for thread in threads:
-            thread.start()
-        try:
-            yield
-        finally:
-            done.set()
-            for thread in threads:
-                thread.join()
+        return throttle.throttled(turns, PERIOD_SECONDS, find)
 
 
 def in_lab(measure: Callable[[Workbench, Lab, int], list[Figure]], bench: Workbench, rounds: int) -> list[Figure]:
