@@ -47,6 +47,8 @@ class Contender:
         run = [BINARY, "run", *flags, *(["--fit", f"{fit}M"] if fit else [])]
         self.command = [*map(str, (*run, script, *words)), *(["--gpu"] * case.gpu)]
         self.variables = os.environ | private_folders(case.home) | {"TF_CPU_ALLOCATOR_USE_BFC": "1"}
+        # --fit asks for huge pages, which also speed up computing, so all get them.
+        self.variables["GLIBC_TUNABLES"] = "glibc.malloc.hugetlb=1"
         if case.model == "unet":
             # TensorFlow's own Conv3D takes as much scratch space as the processor has cache.
             self.variables["TF_ENABLE_ONEDNN_OPTS"] = "1"

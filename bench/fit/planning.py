@@ -39,12 +39,11 @@ def _seconds(home: Path, count: int) -> float:
     costs = {"seconds": [draw.choice((2e-4, 5e-3)) for _ in reads], "scratch": [0] * len(reads)}
     request = {
         "graph": {"buffers": buffers, "operations": operations},
-        "measurements": costs | {"out_speed": 1e9, "in_speed": 1.5e9, "latency": 1e-4},
+        "measurements": costs | {"out_speed": 1e9, "in_speed": 1.5e9, "latency": 1e-4, "burden": 0.2},
         "machine": "",
         "gpu_free": None,
         "proposal": None,
         "pooled": True,
-        "leeway_percent": 10,
         **dict.fromkeys(("resident", "held", "budget", "headroom_percent"), 0),
     }
     places = dict.fromkeys(

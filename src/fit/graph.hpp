@@ -40,6 +40,7 @@ struct Link {
   double out_speed = 1;  // Bytes a second.
   double in_speed = 1;
   double latency = 0;  // Seconds for each transfer.
+  double burden = 0;   // The share of a transfer's time that is lost to computing, as where both use the same cores.
 
   double seconds_out(uint64_t size) const { return latency + static_cast<double>(size) / out_speed; }
   double seconds_in(uint64_t size) const { return latency + static_cast<double>(size) / in_speed; }

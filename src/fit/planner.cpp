@@ -17,8 +17,8 @@ std::vector<Policy> policies(const Graph& graph, const Order& order, uint64_t li
   // The second leaves room to fetch ahead.
   for (const uint64_t reserve : {uint64_t{0}, (limit - order.floor) / 3}) {
     all.push_back({limit - reserve, 1, 0});
-    for (const double link_price : {0.02, 0.15, 0.5, 2.0}) {
-      for (const uint64_t parts : {2, 6}) {
+    for (const double link_price : {0.02, 0.15, 0.5, 1.5}) {
+      for (const uint64_t parts : {1, 2, 6}) {
         all.push_back({limit - reserve, link_price, (limit - graph.resident) / parts + 1});
       }
     }
@@ -48,7 +48,7 @@ Result<Actions> fastest_within(const Problem& problem, const std::vector<Order>&
 }
 
 PoolUse memory_for(const Problem& problem, const Actions& actions, const Forecast& forecast) {
-  return problem.pooled ? replay_in_pool(problem.graph, actions) : PoolUse{forecast.peak, forecast.peak};
+  return problem.pooled ? use_of_pool(problem.graph, actions) : PoolUse{forecast.peak, forecast.peak};
 }
 
 Failure refuse_budget(const Problem& problem, const Order& order, uint64_t needed) {
@@ -79,12 +79,10 @@ Result<Plan> check_plan(const Problem& problem, Actions actions) {
   const Actions plain = plain_actions(graph, Order::given(graph));
   Forecast before = TRY(simulate(graph, problem.link, plain));
   const uint64_t peak_before = memory_for(problem, plain, before).peak;
-  // A step that evicts stays at its peak for long, so what runs side by side will come on top of that.
-  const uint64_t spare = problem.limit() - use.extent;
-  const bool evicts = after.swapped + after.recomputed > 0;
-  const uint64_t overlap = evicts ? std::min(spare, problem.leeway()) : 0;
-  std::vector<Id> gates = find_gates(after, after.peak + (evicts ? overlap : spare));
-  return Plan{std::move(actions), std::move(before), std::move(after), peak_before, use.peak + overlap / 2, std::move(gates)};
+  // A step that evicts is at its peak for long, and keeps to that. Any other may use what is spare.
+  const uint64_t spare = after.swapped + after.recomputed > 0 ? 0 : problem.limit() - use.extent;
+  std::vector<Id> gates = find_gates(after, after.peak + spare);
+  return Plan{std::move(actions), std::move(before), std::move(after), peak_before, use.peak, std::move(gates)};
 }
 
 Result<Plan> make_plan(const Problem& problem) {
@@ -99,16 +97,15 @@ Result<Plan> make_plan(const Problem& problem) {
   const Order& leanest = *std::ranges::min_element(orders, {}, &Order::floor);
   const uint64_t limit = problem.limit();
   const uint64_t spare = limit - std::min(limit, leanest.floor);
-  const uint64_t leeway = std::min(problem.leeway(), spare / 2);
   // What the holes take is known only once there is a plan, so each round leaves more for them.
   uint64_t holes = 0;
   for (uint64_t least_step = limit / 64 + 1;; least_step *= 2) {
-    const uint64_t room = leanest.floor + spare - std::min(spare, leeway + holes);
+    const uint64_t room = leanest.floor + spare - std::min(spare, holes);
     Actions actions = TRY(fastest_within(problem, orders, room));
     const uint64_t needed = memory_for(problem, actions, TRY(simulate(graph, problem.link, actions))).extent;
-    if (room == leanest.floor && needed > limit) return refuse_budget(problem, leanest, needed);
-    if (room == leanest.floor || needed + leeway / 2 <= limit) return check_plan(problem, std::move(actions));
-    holes += std::max(least_step, needed + leeway - limit);
+    if (needed <= limit) return check_plan(problem, std::move(actions));
+    if (room == leanest.floor) return refuse_budget(problem, leanest, needed);
+    holes += std::max(least_step, needed - limit);
   }
 }
 

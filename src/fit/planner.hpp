@@ -9,11 +9,9 @@ struct Problem {
   Link link;
   uint64_t budget = 0;
   uint32_t headroom_percent = 0;  // Of the budget, left for what no model here foresees.
-  uint32_t leeway_percent = 0;    // Of the budget, left if it can be, so that operations can run side by side.
   bool pooled = false;            // The allocator leaves holes; see pool.hpp.
 
   uint64_t limit() const { return budget - budget / 100 * headroom_percent; }
-  uint64_t leeway() const { return budget / 100 * leeway_percent; }
 };
 
 struct Plan {

@@ -1,8 +1,10 @@
 #include "fit/pool.hpp"
 
 #include <algorithm>
+#include <array>
 #include <map>
 #include <optional>
+#include <random>
 #include <set>
 
 #include "base/units.hpp"
@@ -12,6 +14,7 @@ namespace {
 
 // A hole is given out whole unless it is twice the size asked for, or this much would be wasted.
 constexpr uint64_t most_waste = 128 * mebibyte;
+constexpr uint32_t replays = 16;
 
 struct Block {
   uint64_t start = 0;
@@ -78,24 +81,48 @@ class Pool {
   PoolUse use_;
 };
 
+// An input of this size that is dropped as soon as the run at `index` is over.
+std::optional<Id> dying_input(const Graph& graph, const Actions& actions, size_t index, uint64_t size) {
+  const std::vector<Id>& inputs = graph.operations[actions[index].subject].inputs;
+  for (++index; index < actions.size() && actions[index].kind == Action::Kind::drop; ++index) {
+    const Id id = actions[index].subject;
+    if (graph.buffers[id].size == size && std::ranges::contains(inputs, id)) return id;
+  }
+  return std::nullopt;
+}
+
 }  // namespace
 
-PoolUse replay_in_pool(const Graph& graph, const Actions& actions) {
+PoolUse replay_in_pool(const Graph& graph, const Actions& actions, uint32_t seed) {
+  std::mt19937 random(seed);
   Pool pool;
   pool.take(graph.resident);
-  std::vector<std::optional<Block>> blocks(graph.buffers.size());
-  for (const auto [kind, subject] : actions) {
+  std::vector<Block> blocks(graph.buffers.size());  // Empty while the buffer is away.
+  for (size_t index = 0; index < actions.size(); ++index) {
+    const auto [kind, subject] = actions[index];
     if (kind == Action::Kind::swap_in) blocks[subject] = pool.take(graph.buffers[subject].size);
-    if (kind == Action::Kind::drop) pool.give_back(std::exchange(blocks[subject], std::nullopt).value_or(Block()));
+    if (kind == Action::Kind::drop) pool.give_back(std::exchange(blocks[subject], {}));
     if (kind != Action::Kind::run) continue;
+    const Operation& operation = graph.operations[subject];
+    const bool overwrites = seed != 0 && operation.outputs.size() == 1 && operation.scratch == 0 && random() % 4 != 0;
     std::vector<Block> passing;
-    for (const Id output : graph.operations[subject].outputs) {
-      (blocks[output] ? passing.emplace_back() : blocks[output].emplace()) = pool.take(graph.buffers[output].size);
+    for (const Id output : operation.outputs) {
+      const uint64_t size = graph.buffers[output].size;
+      const auto input = overwrites ? dying_input(graph, actions, index, size) : std::nullopt;
+      const Block block = input ? std::exchange(blocks[*input], {}) : pool.take(size);
+      (blocks[output].size > 0 ? passing.emplace_back() : blocks[output]) = block;
     }
-    passing.push_back(pool.take(graph.operations[subject].scratch));
+    passing.push_back(pool.take(operation.scratch));
     for (const Block block : passing) pool.give_back(block);
   }
   return pool.use();
+}
+
+PoolUse use_of_pool(const Graph& graph, const Actions& actions) {
+  std::array<PoolUse, replays> uses;
+  for (uint32_t seed = 0; seed < replays; ++seed) uses[seed] = replay_in_pool(graph, actions, seed);
+  std::ranges::sort(uses, {}, &PoolUse::peak);
+  return {uses[replays / 2].peak, std::ranges::max(uses, {}, &PoolUse::extent).extent};
 }
 
 }  // namespace muster::fit

@@ -49,7 +49,11 @@ class Simulation {
     hold(held_ + bytes);
   }
 
-  double transfer(double seconds) { return link_free_ = std::max(now_, link_free_) + seconds; }
+  double transfer(double seconds) {
+    link_free_ = std::max(now_, link_free_) + seconds;
+    now_ += link_.burden * seconds;
+    return link_free_;
+  }
 
   Result<> run(Id id) {
     const Operation& operation = graph_.operations[id];

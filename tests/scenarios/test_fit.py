@@ -100,8 +100,8 @@ def test_a_step_that_cannot_be_planned_fails_the_job(request, framework, script,
 def test_a_task_in_an_image_reaches_the_planner_and_its_report_comes_home(rehearsal, tmp_path):
     layout = TinyLayout(tmp_path / "layout")
     request = {"graph": {"buffers": [], "operations": []}, "machine": "", "resident": 1024, "gpu_free": 0}
-    request |= {"held": 0, "budget": 0, "headroom_percent": 0, "leeway_percent": 0, "pooled": False, "proposal": None}
-    request["measurements"] = {"seconds": [], "scratch": [], "out_speed": 1, "in_speed": 1, "latency": 0}
+    request |= {"held": 0, "budget": 0, "headroom_percent": 0, "pooled": False, "proposal": None}
+    request["measurements"] = {"seconds": [], "scratch": [], "out_speed": 1, "in_speed": 1, "latency": 0, "burden": 0}
     rehearsal.write("request", json.dumps(request))
     flags = "--fit", "1M", "--image", layout.tag("tiny", layout.with_files({"release": "tiny"}))
 

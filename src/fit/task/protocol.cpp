@@ -1,5 +1,6 @@
 #include "fit/task/protocol.hpp"
 
+#include <algorithm>
 #include <boost/json/parse.hpp>
 #include <boost/json/serialize.hpp>
 
@@ -40,6 +41,7 @@ Measurements read_measurements(const json::value& source) {
   found.set_out_speed(source.at("out_speed").to_number<double>());
   found.set_in_speed(source.at("in_speed").to_number<double>());
   found.set_latency(source.at("latency").to_number<double>());
+  found.set_burden(source.at("burden").to_number<double>());
   return found;
 }
 
@@ -60,7 +62,6 @@ Result<Request> parse_request(std::string_view text) try {
                   .held = source.at("held").to_number<uint64_t>(),
                   .budget = source.at("budget").to_number<uint64_t>(),
                   .headroom_percent = source.at("headroom_percent").to_number<uint32_t>(),
-                  .leeway_percent = source.at("leeway_percent").to_number<uint8_t>(),
                   .pooled = source.at("pooled").as_bool()};
   request.graph.resident = source.at("resident").to_number<uint64_t>();
   if (!source.at("gpu_free").is_null()) request.gpu_free = source.at("gpu_free").to_number<uint64_t>();
@@ -75,10 +76,10 @@ Result<Request> parse_request(std::string_view text) try {
 
 Result<Problem> problem_of(const Request& request, const Measurements& measurements, uint64_t budget) {
   Problem problem{request.graph,
-                  {measurements.out_speed(), measurements.in_speed(), measurements.latency()},
+                  {measurements.out_speed(), measurements.in_speed(), measurements.latency(),
+                   std::clamp(measurements.burden(), 0.0, 1.0)},
                   budget,
                   request.headroom_percent,
-                  request.leeway_percent,
                   request.pooled};
   const int count = static_cast<int>(problem.graph.operations.size());
   const bool link_works = problem.link.out_speed >= 1 && problem.link.in_speed >= 1 && problem.link.latency >= 0;

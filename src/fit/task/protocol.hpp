@@ -16,7 +16,6 @@ struct Request {
   uint64_t held = 0;                 // How much of the step's memory is allocated already.
   uint64_t budget = 0;               // From an earlier reply, so that `auto` is settled once.
   uint32_t headroom_percent = 0;
-  uint32_t leeway_percent = 0;
   bool pooled = false;
   std::optional<Measurements> measurements;
   std::optional<Actions> proposal;  // A plan to forecast, in place of a search.

@@ -56,6 +56,9 @@ Result<> install(const Installation& installation, Variables& variables) {
   variables["MUSTER_FIT_CACHE"] = installation.cache / "fit-plans";
   variables["MUSTER_FIT_REPORTS"] = installation.reports;
   variables.try_emplace("MUSTER_SWAP_DIR", installation.cache);
+  // A disk moves huge pages several times as fast, and for less of the cores' time. A later setting overrides this one.
+  std::string& tunables = variables["GLIBC_TUNABLES"];
+  tunables = "glibc.malloc.hugetlb=1" + (tunables.empty() ? "" : ":" + tunables);
   return {};
 }
 

@@ -20,7 +20,7 @@ TEST(Gates, BindOnlyWhereMemoryIsTight) {
 
 RC_GTEST_PROP(GatesProperty, KeepTheBudgetWhicheverActionIsSlow, (uint32_t seed)) {
   std::mt19937 random(seed);
-  const Problem problem{random_graph(random, random() % 60), {5, 5}, 700 + random() % 600, 0, 20};
+  const Problem problem{random_graph(random, random() % 60), {5, 5}, 700 + random() % 600};
   const auto plan = make_plan(problem);
   RC_PRE(plan.has_value());
   const auto& demands = plan->after.demands;

@@ -71,6 +71,13 @@ TEST(Planner, RecomputesOnASlowLink) {
   EXPECT_EQ(plan.after.seconds, 24 + 3);
 }
 
+TEST(Planner, RecomputesWhereAHiddenSwapWouldSlowComputingMore) {
+  Problem problem = eight_layers(72, 10);
+  EXPECT_EQ(must(make_plan(problem)).after.recomputed, 0);
+  problem.link.burden = 0.75;
+  EXPECT_EQ(must(make_plan(problem)).after.swapped, 0);
+}
+
 TEST(Planner, NeverRepeatsWhatIsRandom) {
   const Plan plan = must(make_plan(eight_layers(52, 0.01, false)));
   EXPECT_EQ(plan.after.recomputed, 0);

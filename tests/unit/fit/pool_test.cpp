@@ -38,6 +38,14 @@ TEST(Pool, GrowsPastAHoleThatIsTooSmall) {
   EXPECT_EQ(after_a_hole(10, 30, 41).peak, 52);
 }
 
+TEST(Pool, ExpectsSomeOutputsOverTheirInputsButLeavesRoomForNone) {
+  Graph graph;
+  compute(graph, {compute(graph, {}, 10, 1)}, 10, 1);
+  const PoolUse use = use_of_pool(graph, plain_actions(graph, Order::given(graph)));
+  EXPECT_EQ(use.peak, 10);
+  EXPECT_EQ(use.extent, 20);
+}
+
 RC_GTEST_PROP(PoolProperty, HoldsWhatWasAskedForAndLessThanTwiceThat, (uint32_t seed)) {
   std::mt19937 random(seed);
   const Graph graph = random_graph(random, random() % 100);
@@ -49,14 +57,14 @@ RC_GTEST_PROP(PoolProperty, HoldsWhatWasAskedForAndLessThanTwiceThat, (uint32_t 
 
 RC_GTEST_PROP(PoolProperty, TheBudgetThatARefusalNamesIsMetWithItsHoles, (uint32_t seed)) {
   std::mt19937 random(seed);
-  Problem problem{random_graph(random, 1 + random() % 60), {1e4, 1e4}, 0, 3, 10, true};
+  Problem problem{random_graph(random, 1 + random() % 60), {1e4, 1e4}, 0, 3, true};
   problem.graph.resident += kibibyte;
   for (Buffer& buffer : problem.graph.buffers) buffer.size *= kibibyte;
   const std::string refusal = complaint(make_plan(problem));
   const std::string named = split(refusal.substr(refusal.find("--fit ") + 6), 'K').front();
   for (const uint64_t more : {uint64_t{0}, uint64_t{random() % 300}}) {
     problem.budget = (parse_number<uint64_t>(named).value_or(0) + more) * kibibyte;
-    RC_ASSERT(replay_in_pool(problem.graph, must(make_plan(problem)).actions).extent <= problem.limit());
+    RC_ASSERT(use_of_pool(problem.graph, must(make_plan(problem)).actions).extent <= problem.limit());
   }
 }
 

@@ -11,7 +11,7 @@ using ::testing::HasSubstr;
 using ::testing::Not;
 
 constexpr auto measured_costs =
-    R"({"seconds": [1, 1, 1], "scratch": [0, 0, 0], "out_speed": 1e6, "in_speed": 1e6, "latency": 0})";
+    R"({"seconds": [1, 1, 1], "scratch": [0, 0, 0], "out_speed": 1e6, "in_speed": 1e6, "latency": 0, "burden": 0})";
 
 // On a GPU with 10,000 bytes free. The first buffer must make way for the second.
 std::string request_with(std::string_view measurements) {
@@ -21,7 +21,7 @@ std::string request_with(std::string_view measurements) {
   };
   return fmt(R"({{"graph": {{"buffers": [{0}, {0}], "operations": [{1}, {2}, {3}]}}, "machine": "m", "resident": 100,
                  "held": 100, "gpu_free": 10000, "headroom_percent": 0, "budget": 0, "measurements": {4},
-                 "leeway_percent": 0, "pooled": false, "proposal": null}})",
+                 "pooled": false, "proposal": null}})",
              R"({"size": 1000, "pinned": false, "result": false})", operation("", "0"), operation("", "1"),
              operation("0", ""), measurements);
 }
@@ -65,8 +65,9 @@ TEST_F(FitService, RefusesAMalformedRequest) {
   for (size_t size = 0; size < whole.size(); size += 7) {
     EXPECT_THAT(complaint(fit::answer(whole.substr(0, size), variables)), HasSubstr("malformed"));
   }
-  EXPECT_THAT(complaint(ask(R"({"seconds": [1], "scratch": [0], "out_speed": 1, "in_speed": 1, "latency": 0})")),
-              HasSubstr("do not describe this step"));
+  EXPECT_THAT(
+      complaint(ask(R"({"seconds": [1], "scratch": [0], "out_speed": 1, "in_speed": 1, "latency": 0, "burden": 0})")),
+      HasSubstr("do not describe this step"));
 }
 
 TEST(FitHost, RefusesASwapFolderInRamOrMissing) {

@@ -11,8 +11,12 @@ from typing import NoReturn
 RUN, SWAP_OUT, DROP, SWAP_IN = range(4)
 Actions = list[tuple[int, int]]
 
+SAMPLE_SIZE = 16 << 20  # Of the transfers that are timed.
+
 # On a CPU, an operation that takes longer is measured only once: its warming up is lost in the rest.
 LONG_SECONDS = 0.03
+
+LinkFigures = tuple[float, float, float, float]  # The last fields of Measurements.
 
 
 @dataclass
@@ -49,6 +53,7 @@ class Measurements:
     out_speed: float
     in_speed: float
     latency: float
+    burden: float
 
 
 @dataclass
@@ -59,7 +64,6 @@ class Request:
     held: int
     gpu_free: int | None
     headroom_percent: int
-    leeway_percent: int = 0
     pooled: bool = False
     budget: int = 0
     measurements: Measurements | None = None

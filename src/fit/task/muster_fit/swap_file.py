@@ -3,14 +3,12 @@
 import ctypes
 import mmap
 import os
-import time
 import weakref
 from typing import NoReturn
 
 from .planner import refuse
 
 PAGE = mmap.PAGESIZE
-SAMPLE_SIZE = 16 << 20
 
 
 def whole_pages(size: int) -> int:
@@ -43,24 +41,6 @@ class SwapFile:
                 rest, offset = rest[count:], offset + count
         except OSError as error:
             _stop("swap to", error)
-
-
-def measure_disk() -> tuple[float, float, float]:
-    """Bytes a second out and in, and the seconds that any transfer takes."""
-    file = SwapFile(SAMPLE_SIZE)
-    memory = mmap.mmap(-1, SAMPLE_SIZE)
-    memory.write(os.urandom(1 << 16) * (SAMPLE_SIZE >> 16))
-    address = ctypes.addressof(ctypes.c_char.from_buffer(memory))
-
-    def seconds(writes: bool, size: int) -> float:
-        samples = []
-        for _ in range(3):
-            started = time.perf_counter()
-            file.move(writes, address, size, 0)
-            samples.append(time.perf_counter() - started)
-        return sorted(samples)[1]
-
-    return SAMPLE_SIZE / seconds(True, SAMPLE_SIZE), SAMPLE_SIZE / seconds(False, SAMPLE_SIZE), seconds(True, PAGE)
 
 
 def _stop(action: str, error: OSError) -> NoReturn:

@@ -8,7 +8,9 @@ import tensorflow as tf
 from tensorflow.python.util._pywrap_util_port import IsMklEnabled
 
 from . import tensorflow_pool
-from .swap_file import SAMPLE_SIZE, SwapFile, measure_disk, whole_pages
+from .disk_costs import measure_disk
+from .planner import SAMPLE_SIZE, LinkFigures
+from .swap_file import SwapFile, whole_pages
 from .tensorflow_script import plain_session
 
 v1 = tf.compat.v1
@@ -20,7 +22,6 @@ class Cpu:
     place = ""  # Any: its logical devices share one memory.
     local_place = "device:CPU:0"
     bytes_a_second = 2e9
-    leeway_percent = 10
     swap_in = "MusterSwapIn"
 
     def __init__(self) -> None:
@@ -49,13 +50,12 @@ class Cpu:
     def seconds(self, session: Any, traced: list[Any]) -> float:
         return float(sum(run.op_end_rel_nanos for run in traced)) / 1e9
 
-    def measure_link(self) -> tuple[float, float, float]:
+    def measure_link(self) -> LinkFigures:
         return measure_disk()
 
 
 class Gpu:
     bytes_a_second = 2e11
-    leeway_percent = 0  # It has one stream for computing.
     pooled = True
     swap_in = "_CopyFromHostToGpu"
 
@@ -81,9 +81,9 @@ class Gpu:
         """A trace shows only how long it took to queue the work, but a run waits for it."""
         return max(0, _seconds(session, "node") - _seconds(session, "inputs"))
 
-    def measure_link(self) -> tuple[float, float, float]:
+    def measure_link(self) -> LinkFigures:
         (out, back), (latency, _) = self._round_trip(SAMPLE_SIZE // 4), self._round_trip(1)
-        return SAMPLE_SIZE / out, SAMPLE_SIZE / back, latency
+        return SAMPLE_SIZE / out, SAMPLE_SIZE / back, latency, 0
 
     def _round_trip(self, floats: int) -> tuple[float, float]:
         with tf.Graph().as_default() as graph, tf.device(self.local_place), plain_session() as session:

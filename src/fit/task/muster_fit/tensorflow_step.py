@@ -14,7 +14,7 @@ from .tensorflow_rewrite import Rewrite
 from .tensorflow_script import GRADIENT_MARK
 from .tensorflow_updates import update_after_reading
 
-HEADROOM_PERCENT = 3
+HEADROOM_PERCENT = 5
 LOOPS = {"Enter", "RefEnter", "While", "StatelessWhile"}
 
 
@@ -42,8 +42,7 @@ def planned(graph: Any, outputs: Outputs, fetched: set[str]) -> Any:
 def request_for(step: StepGraph, device: Cpu | Gpu) -> planner.Request:
     machine = f"tensorflow {tf.__version__} on {device.name()}: {tensorflow_costs.fingerprint(step)}"
     resident = max(step.resident, device.allocated())
-    allocator = HEADROOM_PERCENT, device.leeway_percent, device.pooled
-    return planner.Request(step.graph, machine, resident, resident, device.free(), *allocator)
+    return planner.Request(step.graph, machine, resident, resident, device.free(), HEADROOM_PERCENT, device.pooled)
 
 
 def rewrite(step: StepGraph, device: Cpu | Gpu) -> Iterable[Any]:

@@ -8,8 +8,9 @@ from typing import Any, Protocol
 
 import torch
 
-from .planner import refuse
-from .swap_file import PAGE, SAMPLE_SIZE, SwapFile, measure_disk, whole_pages
+from .disk_costs import measure_disk
+from .planner import SAMPLE_SIZE, LinkFigures, refuse
+from .swap_file import PAGE, SwapFile, whole_pages
 
 
 class Transfer(Protocol):
@@ -163,14 +164,14 @@ class Gpu:
         # What stays, such as cuBLAS's workspace, is resident from now on.
         return int(torch.cuda.max_memory_allocated(self.device)) - self.allocated()
 
-    def measure_link(self) -> tuple[float, float, float]:
+    def measure_link(self) -> LinkFigures:
         host = torch.empty(SAMPLE_SIZE, dtype=torch.uint8, pin_memory=True)
         card = torch.empty_like(host, device=self.device)
 
         def seconds(target: Any, source: Any) -> float:
             return sorted(self.seconds(lambda: target.copy_(source, non_blocking=True)) for _ in range(3))[1]
 
-        return SAMPLE_SIZE / seconds(host, card), SAMPLE_SIZE / seconds(card, host), seconds(host[:1], card[:1])
+        return SAMPLE_SIZE / seconds(host, card), SAMPLE_SIZE / seconds(card, host), seconds(host[:1], card[:1]), 0
 
 
 def device_for(device: torch.device) -> Cpu | Gpu:
