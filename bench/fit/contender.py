@@ -20,6 +20,7 @@ from tools.pythons import newest_torch_python, tensorflow_python
 from tools.shell import Failure, Word
 
 MEBIBYTE = 1 << 20
+SPINNING_SECONDS = 0.25  # How long the threads of the contender before may go on.
 
 
 @dataclass
@@ -88,6 +89,7 @@ class Contender:
         return float(answer)
 
     def step(self) -> None:
+        time.sleep(SPINNING_SECONDS)
         self.losses.append(self.ask("step"))
         self.seconds.append(self.took)
 

@@ -1,22 +1,20 @@
 """Carries out a plan, once."""
 
-import operator
 from typing import Any
 
 import torch
 from torch import fx
-from torch.utils._pytree import tree_map_only
 
 from .planner import DROP, RUN, SWAP_OUT, Actions, refuse
 from .torch_devices import DiskSwap, HostSwap, Transfer
-from .torch_graph import StepGraph, tensors_of
+from .torch_readers import Readers
 
 
 class Run:
     """Only `tensors` refers to a buffer, so that dropping it there frees it."""
 
-    def __init__(self, step: StepGraph, swap: DiskSwap | HostSwap, given: dict[fx.Node, Any]) -> None:
-        self.step, self.swap, self.given = step, swap, given
+    def __init__(self, readers: Readers, swap: DiskSwap | HostSwap, given: dict[fx.Node, Any]) -> None:
+        self.step, self.calls, self.swap, self.given = readers.step, readers.calls, swap, given
         self.tensors: dict[int, torch.Tensor] = {}
         self.layouts: dict[int, tuple[Any, ...]] = {}
         self.elsewhere: dict[int, Any] = {}  # Traced as on the device, but not, as a seed may be.
@@ -42,28 +40,7 @@ class Run:
         for held in (self.leaving, self.arriving, self.tensors, self.given):
             held.clear()
 
-    def value(self, node: fx.Node) -> Any:
-        node = self.step.saved_as.get(node, node)
-        if node in self.given:
-            return self.given[node]
-        if node.op == "get_attr":
-            return operator.attrgetter(node.target)(node.graph.owning_module)
-        if node in self.step.made:
-            buffers = iter(self.step.made[node])
-            return tree_map_only(torch.Tensor, lambda _: self._tensor(next(buffers)), node.meta.get("val"))
-        if node.target is operator.getitem and node.args[0] in self.step.made:
-            # Its siblings may be gone.
-            part = self.step.buffers[node]
-            return self._tensor(part[0]) if part else node.meta.get("val")
-        return self._call(node)
-
-    def values(self, nodes: Any) -> Any:
-        return fx.map_arg(nodes, self.value)
-
-    def _call(self, node: fx.Node) -> Any:
-        return node.target(*self.values(node.args), **self.values(node.kwargs))
-
-    def _tensor(self, buffer: Any) -> Any:
+    def tensor(self, buffer: int) -> Any:
         if buffer in self.arriving:
             self.arriving.pop(buffer).wait()
         return self.tensors[buffer]
@@ -71,12 +48,12 @@ class Run:
     def _run(self, node: fx.Node | None) -> None:
         if node is None:
             return
-        result, traced = self._call(node), node.meta.get("val")
+        result, traced = self.calls[node](self), node.meta.get("val")
         if isinstance(traced, (tuple, list)):
             # A kernel may leave out a part that nobody asked for, or give one that tracing left out.
             made = [real for real, fake in zip(result, traced, strict=True) if isinstance(fake, torch.Tensor)]
         else:
-            made = tensors_of(result)
+            made = [result] if isinstance(result, torch.Tensor) else []
         for buffer, tensor in zip(self.step.made[node], made, strict=True):
             self.tensors.setdefault(buffer, tensor)
 

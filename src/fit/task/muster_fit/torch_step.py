@@ -16,6 +16,7 @@ from .torch_costs import storage_bytes
 from .torch_devices import device_for
 from .torch_graph import StepGraph, tensors_of
 from .torch_hooks import script
+from .torch_readers import Readers
 from .torch_run import Run
 
 # What is resident may creep, as a script gathers its losses, and that alone should not cause a new plan.
@@ -38,6 +39,8 @@ class Step:
         place = script.weights()[0].device
         self.device = device_for(place)
         self.step = StepGraph(forward.graph, backward.graph, num_fwd_outputs, place, self.device.allocation)
+        self.readers = Readers(self.step)
+        self.outputs, self.gradients = self.readers.of(self.step.outputs), self.readers.of(self.step.gradients)
         return forward, backward
 
     def compile_forward(self, module: fx.GraphModule, inputs: Any) -> object:
@@ -56,7 +59,7 @@ class Step:
         given.update({node: given[node].clone() for node in self.updated})
         with torch.autocast(self.step.device.type, enabled=False):
             self._plan([*arguments, *given.values()])
-            run = Run(self.step, self.swap, given)
+            run = Run(self.readers, self.swap, given)
             run.perform(self.forward_actions)
         # Autograd keeps the inputs, and so still notices if the script changes one. For the rest it keeps a ticket.
         ticket = torch.empty(0)
@@ -64,7 +67,7 @@ class Step:
         script.waiting = weakref.ref(run)
         # Where no ticket is saved, this keeps the run alive.
         self.unticketed = run if all(node in given for node in self.step.saved) else None
-        return [*run.values(self.step.outputs), *(given.get(node, ticket) for node in self.step.saved)]
+        return [*self.outputs(run), *(given.get(node, ticket) for node in self.step.saved)]
 
     def backward(self, arguments: list[Any]) -> list[Any]:
         run = script.waiting()
@@ -75,7 +78,7 @@ class Step:
         arguments.clear()
         with torch.autocast(self.step.device.type, enabled=False):
             run.perform(self.backward_actions)
-            gradients = list(run.values(self.step.gradients))
+            gradients = list(self.gradients(run))
         run.close()
         return gradients
 
