@@ -17,7 +17,7 @@ CPU, *GPUS = (f"/job:localhost/replica:0/task:0/device:{name}" for name in ("CPU
 COPIES = ("_CopyFromGpuToHost", "_CopyFromHostToGpu")
 
 # What only the hardware can tell.
-Gpu.allocated, Gpu.free, Gpu.measure_link = lambda _: 0, lambda _: 1 << 30, lambda _: (1e12, 1e12, 0, 0)
+Gpu.allocated, Gpu.free, Gpu.measure_link = lambda _: 0, lambda _: 1 << 30, lambda *_: (1e12, 1e12, 0, 0)
 tensorflow_costs._try = lambda *_: None
 
 random = np.random.default_rng(0)

@@ -7,16 +7,18 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from itertools import count
 
-from .planner import SAMPLE_SIZE, LinkFigures
+from .planner import SAMPLE_SIZE, Graph, LinkFigures
 from .swap_file import PAGE, SwapFile
 
-SAMPLES = 8
+# Fewer than the most give a burden that differs by several times from run to run, but a small step cannot wait.
+FEWEST, MOST = 4, 32
 QUIET_SECONDS = 0.1
 PIECE = bytes(1 << 19)
 
 
-def measure_disk() -> LinkFigures:
-    file = SwapFile(SAMPLES * SAMPLE_SIZE)
+def measure_disk(graph: Graph) -> LinkFigures:
+    samples = min(MOST, max(FEWEST, sum(buffer.size for buffer in graph.buffers) // SAMPLE_SIZE // 2))
+    file = SwapFile(samples * SAMPLE_SIZE)
     # From malloc, as a tensor is.
     memory = ctypes.create_string_buffer(os.urandom(1 << 16) * (SAMPLE_SIZE >> 16), SAMPLE_SIZE + PAGE)
     address = ctypes.addressof(memory) + -ctypes.addressof(memory) % PAGE
@@ -29,9 +31,9 @@ def measure_disk() -> LinkFigures:
 
     def pass_over_file(writes: bool, size: int) -> float:
         started = time.perf_counter()
-        for sample in range(SAMPLES):
+        for sample in range(samples):
             file.move(writes, address, size, sample * SAMPLE_SIZE)
-        return (time.perf_counter() - started) / SAMPLES
+        return (time.perf_counter() - started) / samples
 
     def quiet_rate() -> float:
         before, started = next(pieces), time.perf_counter()
@@ -47,7 +49,7 @@ def measure_disk() -> LinkFigures:
                 threads.submit(compute)
             rate, before = quiet_rate(), next(pieces)
             out, back = pass_over_file(True, SAMPLE_SIZE), pass_over_file(False, SAMPLE_SIZE)
-            burdened = (next(pieces) - before) / (SAMPLES * (out + back))
+            burdened = (next(pieces) - before) / (samples * (out + back))
             rate = max(rate, quiet_rate())
         finally:
             busy = False

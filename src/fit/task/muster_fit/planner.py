@@ -13,7 +13,9 @@ Actions = list[tuple[int, int]]
 
 SAMPLE_SIZE = 16 << 20  # Of the transfers that are timed.
 
-# On a CPU, an operation that takes longer is measured only once: its warming up is lost in the rest.
+# An operation's time is the least of a few trials, since the first ones fault their pages in. They end once they
+# have taken long, when that is lost in the rest.
+TRIALS = 5
 LONG_SECONDS = 0.03
 
 LinkFigures = tuple[float, float, float, float]  # The last fields of Measurements.

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from .planner import LONG_SECONDS, Measurements, refuse_too_large
+from .planner import LONG_SECONDS, TRIALS, Measurements, refuse_too_large
 from .tensorflow_devices import Cpu, Gpu
 from .tensorflow_graph import StepGraph, data_inputs, is_pure, shape_of
 from .tensorflow_script import plain_session
@@ -25,7 +25,7 @@ def fingerprint(step: StepGraph) -> str:
 
 def measure(step: StepGraph, device: Cpu | Gpu) -> Measurements:
     found: dict[bytes, tuple[float, int] | None] = {b"": None}
-    measured = Measurements([], [], *device.measure_link())
+    measured = Measurements([], [], *device.measure_link(step.graph))
     for number, (node, operation) in enumerate(zip(step.nodes, step.graph.operations, strict=True)):
         graph = _alone(step, node) if _can_run_alone(step, number) else v1.GraphDef()
         kind = graph.SerializeToString(deterministic=True)
@@ -92,14 +92,15 @@ def _try(name: str, alone: Any, device: Cpu | Gpu) -> tuple[float, int] | None:
     try:
         with tf.Graph().as_default(), tf.device(device.local_place), plain_session() as session:
             tf.graph_util.import_graph_def(_with_inputs(alone), name="")
-            # The first run picks algorithms and faults its pages in.
-            for _ in range(2):
+            if isinstance(device, Gpu):
+                session.run("end")  # The first run tries out algorithms, each with its scratch space.
+            trials: list[float] = []
+            while len(trials) < TRIALS and sum(trials) < LONG_SECONDS:
                 trace = v1.RunMetadata()
                 session.run("end", options=v1.RunOptions(trace_level=v1.RunOptions.SOFTWARE_TRACE), run_metadata=trace)
                 runs = [run for one in trace.step_stats.dev_stats for run in one.node_stats if run.node_name == "node"]
-                if isinstance(device, Cpu) and device.seconds(session, runs) > LONG_SECONDS:
-                    break
-            return device.seconds(session, runs), sum(use.peak_bytes for run in runs for use in run.memory)
+                trials.append(device.seconds(session, runs))
+            return min(trials), sum(use.peak_bytes for run in runs for use in run.memory)
     except tf.errors.ResourceExhaustedError:
         refuse_too_large(name)
     except (tf.errors.OpError, ValueError, TypeError):

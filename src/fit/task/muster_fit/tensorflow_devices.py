@@ -9,7 +9,7 @@ from tensorflow.python.util._pywrap_util_port import IsMklEnabled
 
 from . import tensorflow_pool
 from .disk_costs import measure_disk
-from .planner import SAMPLE_SIZE, LinkFigures
+from .planner import SAMPLE_SIZE, Graph, LinkFigures
 from .swap_file import SwapFile, whole_pages
 from .tensorflow_script import plain_session
 
@@ -23,6 +23,7 @@ class Cpu:
     local_place = "device:CPU:0"
     bytes_a_second = 2e9
     swap_in = "MusterSwapIn"
+    measure_link = staticmethod(measure_disk)
 
     def __init__(self) -> None:
         self.pooled = tensorflow_pool.is_in_use()
@@ -49,9 +50,6 @@ class Cpu:
 
     def seconds(self, session: Any, traced: list[Any]) -> float:
         return float(sum(run.op_end_rel_nanos for run in traced)) / 1e9
-
-    def measure_link(self) -> LinkFigures:
-        return measure_disk()
 
 
 class Gpu:
@@ -81,7 +79,7 @@ class Gpu:
         """A trace shows only how long it took to queue the work, but a run waits for it."""
         return max(0, _seconds(session, "node") - _seconds(session, "inputs"))
 
-    def measure_link(self) -> LinkFigures:
+    def measure_link(self, graph: Graph) -> LinkFigures:
         (out, back), (latency, _) = self._round_trip(SAMPLE_SIZE // 4), self._round_trip(1)
         return SAMPLE_SIZE / out, SAMPLE_SIZE / back, latency, 0
 

@@ -10,7 +10,7 @@ import torch
 from torch import fx
 from torch.utils._pytree import tree_map_only
 
-from .planner import LONG_SECONDS, Measurements, refuse_too_large
+from .planner import LONG_SECONDS, TRIALS, Measurements, refuse_too_large
 from .torch_devices import Cpu, Gpu
 from .torch_graph import StepGraph, has_effects, tensors_of
 
@@ -32,7 +32,7 @@ def measure(step: StepGraph, device: Cpu | Gpu) -> Measurements:
                 found[kind] = _try(node, device)
             seconds, peak = found[kind]
             costs.append((seconds, max(0, peak - sum(step.graph.buffers[made].size for made in operation.outputs))))
-    return Measurements([cost[0] for cost in costs], [cost[1] for cost in costs], *device.measure_link())
+    return Measurements([cost[0] for cost in costs], [cost[1] for cost in costs], *device.measure_link(step.graph))
 
 
 def fingerprint(step: StepGraph) -> str:
@@ -69,8 +69,10 @@ def _try(node: fx.Node, device: Cpu | Gpu) -> tuple[float, int]:
 
         started = time.perf_counter()
         peak = device.peak(work)
-        first = time.perf_counter() - started
-        return first if isinstance(device, Cpu) and first > LONG_SECONDS else device.seconds(work), peak
+        trials = [time.perf_counter() - started] if isinstance(device, Cpu) else []
+        while len(trials) < TRIALS and sum(trials) < LONG_SECONDS:
+            trials.append(device.seconds(work))
+        return min(trials), peak
     except torch.cuda.OutOfMemoryError:
         refuse_too_large(str(node.target))
     except (RuntimeError, IndexError):

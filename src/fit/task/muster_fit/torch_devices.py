@@ -9,7 +9,7 @@ from typing import Any, Protocol
 import torch
 
 from .disk_costs import measure_disk
-from .planner import SAMPLE_SIZE, LinkFigures, refuse
+from .planner import SAMPLE_SIZE, Graph, LinkFigures, refuse
 from .swap_file import PAGE, SwapFile, whole_pages
 
 
@@ -164,7 +164,7 @@ class Gpu:
         # What stays, such as cuBLAS's workspace, is resident from now on.
         return int(torch.cuda.max_memory_allocated(self.device)) - self.allocated()
 
-    def measure_link(self) -> LinkFigures:
+    def measure_link(self, graph: Graph) -> LinkFigures:
         host = torch.empty(SAMPLE_SIZE, dtype=torch.uint8, pin_memory=True)
         card = torch.empty_like(host, device=self.device)
 
