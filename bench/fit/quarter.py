@@ -34,7 +34,7 @@ def measure(case: Case, rounds: int) -> list[Figure]:
             for contender in contenders:
                 contender.step()
             contenders.reverse()
-        results = [[*one.losses, one.ask("weight_sum")] for one in (ours, plain)]
+        results = [[*one.losses, one.ask("moved")] for one in (ours, plain)]
         ours.measure_peak()
 
     def slowdown(contender: Contender) -> float:

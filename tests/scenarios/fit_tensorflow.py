@@ -35,6 +35,8 @@ def make_model():
     x = (layers.Conv2D(8, 3, padding="same") if "convolution" in habits else layers.Dense(8))(x)
     for _ in range(6):
         x = layers.ReLU()(x + layers.BatchNormalization()(layers.Dense(8, use_bias=False)(x)))
+    if "grouped" in habits:
+        x = layers.Conv2D(8, 1, groups=2)(x)
     x = layers.Flatten()(layers.AveragePooling2D(8)(layers.Dropout(0.2)(x)))
     return keras.Model(inputs, layers.Dense(8, activation="softmax", dtype="float32")(x))
 

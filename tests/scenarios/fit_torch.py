@@ -33,7 +33,24 @@ class Block(nn.Module):
         return x + self.feed(x)
 
 
-if name == "convolutions":
+class Exposed(nn.Module):
+    """Gives a tensor from which it is cheap to make all that it saves."""
+
+    def __init__(self):
+        super().__init__()
+        self.widen, self.scales = nn.Linear(8, 2048), nn.Parameter(torch.ones(24))
+
+    def forward(self, x):
+        hidden = self.widen(x)
+        return hidden, sum(
+            (scale * (hidden + shift)).unflatten(1, (8, -1)).mean(2) for shift, scale in enumerate(self.scales)
+        )
+
+
+if name == "exposed":
+    model, inputs, labels = Exposed(), torch.randn(batch, 8), torch.randint(8, [batch])
+    optimizer = torch.optim.SGD(model.parameters(), 0.01)
+elif name == "convolutions":
     blocks = [Residual(nn.Conv2d(8, 8, 3, padding=1, bias=False), nn.BatchNorm2d(8), nn.ReLU(True)) for _ in range(8)]
     model = nn.Sequential(
         nn.Conv2d(1, 8, 1), *blocks, nn.Dropout(0.2), nn.AvgPool2d(8), nn.Flatten(), nn.Linear(128, 8)
@@ -52,9 +69,16 @@ if "compile" in habits:
     model = torch.compile(model, backend="eager")
 
 
+def scores_of(given):
+    if name != "exposed":
+        return given
+    given[0].mul_(100)
+    return given[1]
+
+
 def step(rows=batch):
     with torch.autocast(device, torch.bfloat16, enabled="autocast" in habits):
-        scores = model(inputs[:rows]).flatten(0, -2)
+        scores = scores_of(model(inputs[:rows])).flatten(0, -2)
         loss = nn.functional.cross_entropy(scores, labels[: len(scores)])
     loss.backward()
     if "accumulate" not in habits:
@@ -81,7 +105,7 @@ peak = peak_of_a_step()
 if "short" in habits:
     losses += [step(batch - 1), step()]
 with torch.no_grad():
-    losses.append(model.eval()(inputs).float().mean().item())
+    losses.append(scores_of(model.eval()(inputs)).float().mean().item())
 weights = {key: value.double().abs().sum().item() for key, value in model.state_dict().items()}
 weights |= {f"{key}.grad": one.grad.abs().sum().item() for key, one in model.named_parameters() if one.grad is not None}
 print(json.dumps({"losses": losses, "weights": weights, "peak": peak}))

@@ -48,6 +48,11 @@ def test_the_newest_pytorch(local, model, budget):
 
 
 @slow
+def test_nothing_is_recomputed_from_an_output_that_the_script_changes(torch):
+    torch.compare("9M", "exposed", "cpu", 64)
+
+
+@slow
 def test_pytorch_meets_the_smallest_budget_that_a_refusal_names(torch):
     words = "attention", "cpu", 64, "autocast"
     refusal = torch.run("2M", *words, expect=1)
@@ -69,6 +74,12 @@ def test_a_step_that_fits_what_is_free_is_left_alone_and_its_report_comes_home(t
 
 TORCH = "import torch; x = torch.ones(1 << 18, 4); model = torch.nn.Linear(4, 4)\n"
 EAGER = "import tensorflow as tf; x = tf.Variable(1.0)\nwith tf.GradientTape() as tape: y = x * x\ntape.gradient(y, x)"
+FED_MIDWAY = """
+import tensorflow.compat.v1 as tf
+with tf.Graph().as_default(), tf.Session() as session:
+    x = tf.tanh(tf.random.normal([4096]))
+    session.run(tf.gradients(tf.sin(x), x), {x: [0] * 4096})
+"""
 BRANCHING = """
 class Model(torch.nn.Linear):
     def forward(self, x):
@@ -84,11 +95,13 @@ Model(4, 4)(x)
         ("torch", TORCH + "model.forward(x).sum().backward()", "no model was"),
         ("torch", TORCH + "(model(x) + model(x)).sum().backward()", "still waits for its backward pass"),
         ("torch", TORCH + "y = model(x).sum(); y.backward(retain_graph=True); y.backward()", "ran twice"),
+        ("torch", TORCH + "y = model(x).sum(); x += 1; y.backward()", "changed in place"),
         ("torch", TORCH + BRANCHING, r"cannot trace Model at \S*train.py:5"),
         ("tensorflow", EAGER, "runs eagerly"),
+        ("tensorflow", FED_MIDWAY, "is fed at `Tanh`"),
         ("tensorflow", "import jax; jax.grad(abs)(1.0)", "cannot plan a step in JAX"),
     ],
-    ids=["no-module", "two-calls", "two-backwards", "graph-break", "eager", "jax"],
+    ids=["no-module", "two-calls", "two-backwards", "changed-input", "graph-break", "eager", "fed-midway", "jax"],
 )
 def test_a_step_that_cannot_be_planned_fails_the_job(request, framework, script, complaint):
     trainer = request.getfixturevalue(framework)

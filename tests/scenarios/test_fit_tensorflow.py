@@ -47,6 +47,11 @@ def test_keras_scripts_keep_their_habits(tensorflow):
 
 
 @slow
+def test_a_grouped_convolution_keeps_its_xla(tensorflow):
+    tensorflow.compare(BUDGET, "keras", "grouped")
+
+
+@slow
 def test_keras_scales_its_loss_under_mixed_precision(tensorflow):
     plain = result_of(tensorflow.run(None, "keras", "mixed"))
     budget = smallest_budget(tensorflow.run("1M", "keras", "mixed", expect=1))

@@ -29,6 +29,7 @@ keras.utils.set_random_seed(0)
 model, inputs, labels = make(options.batch)
 loss = keras.losses.SparseCategoricalCrossentropy(from_logits=True)
 model.compile(keras.optimizers.SGD(1e-3), loss, jit_compile=False if options.style == "grappler" else "auto")
+initial = [np.array(weight) for weight in model.get_weights()]
 peaks: list[int] = []
 
 
@@ -46,8 +47,9 @@ def peak() -> float:
     return max(peaks[1:])
 
 
-def weight_sum() -> float:
-    return float(sum(np.abs(weight).sum(dtype=np.float64) for weight in model.get_weights()))
+def moved() -> float:
+    pairs = zip(model.get_weights(), initial, strict=True)
+    return float(sum(np.abs(weight - first).sum(dtype=np.float64) for weight, first in pairs))
 
 
-take_turns(step, peak=peak, weight_sum=weight_sum, weight_bytes=lambda: 4 * model.count_params())
+take_turns(step, peak=peak, moved=moved, weight_bytes=lambda: 4 * model.count_params())

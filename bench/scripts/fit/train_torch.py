@@ -12,6 +12,7 @@ torch.backends.cudnn.deterministic = True
 model, inputs, labels = (part.to("cuda" if options.gpu else "cpu") for part in make(options.batch))
 optimizer = torch.optim.SGD(model.parameters(), 1e-3)
 weights = sum(weight.nbytes for weight in model.parameters())
+initial = [weight.detach().to("cpu", copy=True) for weight in model.parameters()]
 if "=" in options.style:
     backend, fraction = options.style.split("=")
     torch._functorch.config.activation_memory_budget = float(fraction)
@@ -37,8 +38,9 @@ def peak() -> float:
     return float(weights + inputs.nbytes + labels.nbytes + max(accumulate(event.nbytes() for event in events)))
 
 
-def weight_sum() -> float:
-    return float(sum(weight.detach().abs().sum(dtype=torch.float64) for weight in model.parameters()))
+def moved() -> float:
+    pairs = zip(model.parameters(), initial, strict=True)
+    return float(sum((weight.detach().cpu() - first).abs().sum(dtype=torch.float64) for weight, first in pairs))
 
 
-take_turns(step, peak=peak, weight_sum=weight_sum, weight_bytes=lambda: weights)
+take_turns(step, peak=peak, moved=moved, weight_bytes=lambda: weights)

@@ -20,7 +20,7 @@ _swap_files: list[SwapFile] = []  # A graph may run until the process ends.
 
 class Cpu:
     place = ""  # Any: its logical devices share one memory.
-    local_place = "device:CPU:0"
+    local_place = "/device:CPU:0"
     bytes_a_second = 2e9
     swap_in = "MusterSwapIn"
     measure_link = staticmethod(measure_disk)
@@ -33,7 +33,11 @@ class Cpu:
         return f"cpu {threads}, oneDNN {IsMklEnabled()}"
 
     def allocated(self) -> int:
-        return int(tf.config.experimental.get_memory_info("CPU:0")["current"]) if tensorflow_pool.is_asked_for() else 0
+        return (
+            int(tf.config.experimental.get_memory_info(self.local_place)["current"])
+            if tensorflow_pool.is_asked_for()
+            else 0
+        )
 
     def free(self) -> int | None:
         return None
@@ -58,7 +62,7 @@ class Gpu:
     swap_in = "_CopyFromHostToGpu"
 
     def __init__(self, place: str) -> None:
-        self.place, self.local_place = place, place.rpartition("/")[2]
+        self.place, self.local_place = place, place[place.rindex("/") :]
 
     def name(self) -> str:
         cards = tf.config.get_visible_devices("GPU")

@@ -99,7 +99,7 @@ class StepGraph:
         self.unordered: set[str] = set()
         self._depths: dict[str, int] = {}
         self._collective: set[str] = set()
-        self._changing: set[str] = set()
+        self._fleeting: set[str] = set()
         self._resident: dict[Tensor, int] = {}
         for node in self.nodes:
             self._add(node, node.name in fetched)
@@ -134,11 +134,12 @@ class StepGraph:
         operation = Operation(node.name, sorted({self.buffers[one] for one in inputs if one in self.buffers}))
         operation.after = [self.numbers[source] for source in sources_of(node)]
         # A variable of the old kind is updated in place, so a later read would see the new value.
-        reads_changing = any(source in self._changing for source, _ in inputs)
+        reads_fleeting = any(source in self._fleeting for source, _ in inputs)
         gives_variable = any(output.dtype > REFERENCE for output in self.outputs[node.name])
-        if gives_variable or (reads_changing and self.is_view(node)):
-            self._changing.add(node.name)
-        operation.repeatable = is_pure(node) and not reads_changing and node.name not in self.unordered
+        # Nor can what passes several tensors through be made again from its first.
+        if gives_variable or node.op in MERGES or node.op == "IdentityN" or (reads_fleeting and self.is_view(node)):
+            self._fleeting.add(node.name)
+        operation.repeatable = is_pure(node) and not reads_fleeting and node.name not in self.unordered
         if self._is_here(node):
             for index, output in enumerate(self.outputs[node.name]):
                 self._place(node, index, output, inputs, operation)

@@ -44,6 +44,10 @@ class Feeds(threading.local):
         finally:
             self.call = outer
 
+    def size_of(self, source: Source) -> int:
+        given = self.call[1]
+        return int(given[source].nbytes) if source in given else 0
+
     def shape_to_plan_for(self, source: Source) -> tuple[int, ...] | None:
         step, given = self.call
         if source not in given:
@@ -80,7 +84,10 @@ def _mark(differentiate: Any, *arguments: Any, **options: Any) -> Any:
 
 
 def _make_function(make: Any, *arguments: Any, **options: Any) -> None:
-    plain = {"jit_compile": False} if options.get("jit_compile") else {}
+    # On a CPU, Keras has only XLA for a grouped convolution. Each is then one operation of the step.
+    module = getattr(options.get("python_function"), "__module__", None) or ""
+    is_one_layer = module.startswith("keras.src.backend.") and module.endswith(".nn")
+    plain = {"jit_compile": False} if options.get("jit_compile") and not is_one_layer else {}
     make(*arguments, **options | plain | {"reduce_retracing": False})
 
 

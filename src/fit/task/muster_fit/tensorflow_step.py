@@ -6,12 +6,13 @@ from typing import Any
 
 import tensorflow as tf
 
-from . import planner, tensorflow_costs, tensorflow_shapes
+from . import planner, tensorflow_costs
 from .planner import refuse
 from .tensorflow_devices import Cpu, Gpu, devices_of
-from .tensorflow_graph import Outputs, StepGraph, breadth_first
+from .tensorflow_graph import SMALLEST_BUFFER, Outputs, StepGraph, breadth_first
 from .tensorflow_rewrite import Rewrite
-from .tensorflow_script import GRADIENT_MARK
+from .tensorflow_script import GRADIENT_MARK, feeds
+from .tensorflow_shapes import FED, complete
 from .tensorflow_updates import update_after_reading
 
 HEADROOM_PERCENT = 5
@@ -26,8 +27,13 @@ def planned(graph: Any, outputs: Outputs, fetched: set[str]) -> Any:
             f"--fit cannot plan a step that holds a loop, as `{loop.name}` is part of",
             "Loop over the batches in Python, and give recurrent layers unroll=True.",
         )
+    # TensorFlow puts such a feed in after Grappler, and a copy of the node would not see it.
+    if fed := next(
+        (node for node in graph.node if node.op not in FED and feeds.size_of(node.name) >= SMALLEST_BUFFER), None
+    ):
+        refuse(f"--fit cannot plan a step that is fed at `{fed.name}`", "Feed large tensors only to placeholders.")
     nodes = breadth_first(graph.node)
-    tensorflow_shapes.complete(nodes, outputs)
+    complete(nodes, outputs)
     update_after_reading(nodes, outputs)
     # One after the other, so that each plan keeps to the order of those before it.
     for device in devices_of([node for node in nodes if GRADIENT_MARK in node.attr]):

@@ -67,6 +67,8 @@ def _try(node: fx.Node, device: Cpu | Gpu) -> tuple[float, int]:
         def work() -> None:
             node.target(*arguments, **options)
 
+        if isinstance(device, Gpu):
+            work()  # The first run may try out algorithms, each with its scratch space.
         started = time.perf_counter()
         peak = device.peak(work)
         trials = [time.perf_counter() - started] if isinstance(device, Cpu) else []

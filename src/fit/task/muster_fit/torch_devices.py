@@ -108,11 +108,15 @@ class GpuTransfer:
     __del__ = wait
 
 
+def _pinned(size: int) -> torch.Tensor:
+    return torch.empty(size, dtype=torch.uint8, device="cpu", pin_memory=True)
+
+
 class HostSwap:
     def __init__(self, device: torch.device, sizes: dict[int, int]) -> None:
         self.device = device
         self.stream = torch.cuda.Stream(device)
-        self.pinned = {buffer: torch.empty(size, dtype=torch.uint8, pin_memory=True) for buffer, size in sizes.items()}
+        self.pinned = {buffer: _pinned(size) for buffer, size in sizes.items()}
         self.sizes: dict[int, int] = {}
 
     def send(self, buffer: int, storage: torch.UntypedStorage) -> Transfer:
@@ -135,7 +139,10 @@ class Gpu:
         return HostSwap(self.device, sizes)
 
     def name(self) -> str:
-        cuda = torch.backends.cuda.matmul.allow_tf32, torch.backends.cudnn.version(), torch.backends.cudnn.benchmark
+        matmul = torch.backends.cuda.matmul
+        # Reading the old setting fails once a script has used the new one.
+        precision = getattr(matmul, "fp32_precision", None) or matmul.allow_tf32
+        cuda = precision, torch.backends.cudnn.version(), torch.backends.cudnn.benchmark
         return f"{torch.cuda.get_device_name(self.device)} {cuda}"
 
     def allocation(self, size: int) -> int:
@@ -165,7 +172,7 @@ class Gpu:
         return int(torch.cuda.max_memory_allocated(self.device)) - self.allocated()
 
     def measure_link(self, graph: Graph) -> LinkFigures:
-        host = torch.empty(SAMPLE_SIZE, dtype=torch.uint8, pin_memory=True)
+        host = _pinned(SAMPLE_SIZE)
         card = torch.empty_like(host, device=self.device)
 
         def seconds(target: Any, source: Any) -> float:

@@ -21,7 +21,8 @@ def tensors_of(value: object) -> list[Any]:
 def has_effects(node: fx.Node) -> bool:
     """Whether it does anything besides making its outputs, or might. It then never runs just to be measured."""
     target = node.target
-    return not isinstance(target, torch._ops.OpOverload) or target.namespace not in ("aten", "prims")
+    is_built_in = isinstance(target, torch._ops.OpOverload) and target.namespace in ("aten", "prims")
+    return not is_built_in or "assert" in str(target)
 
 
 def is_random(node: fx.Node) -> bool:
@@ -69,6 +70,11 @@ class StepGraph:
         # Autograd holds these until the backward pass returns, and the script may.
         for buffer in self._read([*self.outputs, *self.tangents]):
             self.graph.buffers[buffer].pinned = self.graph.buffers[buffer].result = True
+        # The script may also change an output in place, so nothing is made again from one.
+        shown = set(self._read(self.outputs))
+        for operation in self.graph.operations:
+            operation.repeatable &= shown.isdisjoint(operation.inputs)
+        self.saved_outputs = sorted(shown.intersection(self._read(self.saved)))
 
     def output_bytes(self) -> int:
         return sum(self.graph.buffers[buffer].size for buffer in self._read(self.outputs))

@@ -7,6 +7,7 @@ from torch import fx
 
 from .planner import DROP, RUN, SWAP_OUT, Actions, refuse
 from .torch_devices import DiskSwap, HostSwap, Transfer
+from .torch_graph import tensors_of
 from .torch_readers import Readers
 
 
@@ -20,6 +21,7 @@ class Run:
         self.elsewhere: dict[int, Any] = {}  # Traced as on the device, but not, as a seed may be.
         self.leaving: dict[int, Transfer] = {}
         self.arriving: dict[int, Transfer] = {}
+        self.watched: list[tuple[Any, int]] = []
 
     def perform(self, actions: Actions) -> None:
         for kind, subject in actions:
@@ -35,9 +37,19 @@ class Run:
             else:
                 self._fetch(subject)
 
+    def watch(self, values: list[Any]) -> None:
+        self.watched = [(tensor, tensor._version) for tensor in tensors_of(values) if not tensor.is_inference()]
+
+    def check_watched(self) -> None:
+        if any(tensor._version != version for tensor, version in self.watched):
+            refuse(
+                "an input or an output of the model was changed in place before the backward pass, which may need it",
+                "Change a clone of it instead.",
+            )
+
     def close(self) -> None:
         """Autograd takes a gradient as it is only if nothing else refers to it."""
-        for held in (self.leaving, self.arriving, self.tensors, self.given):
+        for held in (self.leaving, self.arriving, self.tensors, self.given, self.watched):
             held.clear()
 
     def tensor(self, buffer: int) -> Any:

@@ -61,7 +61,8 @@ class Step:
             self._plan([*arguments, *given.values()])
             run = Run(self.readers, self.swap, given)
             run.perform(self.forward_actions)
-        # Autograd keeps the inputs, and so still notices if the script changes one. For the rest it keeps a ticket.
+        run.watch([*given.values(), *map(run.tensor, self.step.saved_outputs)])
+        # Autograd keeps the inputs that it asked for, and a ticket for the rest.
         ticket = torch.empty(0)
         ticket.muster_run = run
         script.waiting = weakref.ref(run)
@@ -74,6 +75,7 @@ class Step:
         if run is None or run.step is not self.step:
             refuse("the backward pass ran twice", "--fit frees tensors as it goes, so add the losses and call it once.")
         script.waiting = lambda: None
+        run.check_watched()
         run.given.update(zip(self.step.tangents, arguments[len(self.step.saved) :], strict=True))
         arguments.clear()
         with torch.autocast(self.step.device.type, enabled=False):
