@@ -5,7 +5,7 @@ import numpy as np
 import tensorflow as tf
 from keras_models import make
 from tensorflow.python.eager import context
-from turns import options, take_turns
+from turns import RATE, options, take_turns
 
 DEVICE = "GPU:0" if options.gpu else "CPU:0"
 
@@ -28,7 +28,7 @@ if options.style == "grappler":
 keras.utils.set_random_seed(0)
 model, inputs, labels = make(options.batch)
 loss = keras.losses.SparseCategoricalCrossentropy(from_logits=True)
-model.compile(keras.optimizers.SGD(1e-3), loss, jit_compile=False if options.style == "grappler" else "auto")
+model.compile(keras.optimizers.SGD(RATE), loss, jit_compile=False if options.style == "grappler" else "auto")
 initial = [np.array(weight) for weight in model.get_weights()]
 peaks: list[int] = []
 

@@ -5,12 +5,12 @@ from itertools import accumulate
 import torch
 import torch._functorch.config
 from torch_models import make
-from turns import options, take_turns
+from turns import RATE, options, take_turns
 
 torch.manual_seed(0)
 torch.backends.cudnn.deterministic = True
 model, inputs, labels = (part.to("cuda" if options.gpu else "cpu") for part in make(options.batch))
-optimizer = torch.optim.SGD(model.parameters(), 1e-3)
+optimizer = torch.optim.SGD(model.parameters(), RATE)
 weights = sum(weight.nbytes for weight in model.parameters())
 initial = [weight.detach().to("cpu", copy=True) for weight in model.parameters()]
 if "=" in options.style:

@@ -19,6 +19,8 @@ options = parser.parse_args()
 WIDTH, HEADS, LAYERS, TOKENS, WORDS = (768, 12, 12, 1024, 4096) if options.gpu else (256, 4, 12, 256, 256)
 SIDE, CHANNELS = (64, (32, 64, 128, 256)) if options.gpu else (32, (8, 16, 32, 64))
 PICTURE = 128
+# At a usual rate, an untrained ResNet turns a difference in the last bit into one of 2% within four steps.
+RATE = 1e-6 if options.model == "resnet" else 1e-3
 
 
 def take_turns(step: Callable[[], float], **questions: Callable[[], float]) -> None:

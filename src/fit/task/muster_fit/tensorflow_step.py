@@ -13,6 +13,7 @@ from .tensorflow_graph import SMALLEST_BUFFER, Outputs, StepGraph, breadth_first
 from .tensorflow_rewrite import Rewrite
 from .tensorflow_script import GRADIENT_MARK, feeds
 from .tensorflow_shapes import FED, complete
+from .tensorflow_sums import with_sums_in_pairs
 from .tensorflow_updates import update_after_reading
 
 HEADROOM_PERCENT = 5
@@ -34,6 +35,7 @@ def planned(graph: Any, outputs: Outputs, fetched: set[str]) -> Any:
         refuse(f"--fit cannot plan a step that is fed at `{fed.name}`", "Feed large tensors only to placeholders.")
     nodes = breadth_first(graph.node)
     complete(nodes, outputs)
+    nodes = list(with_sums_in_pairs(nodes, outputs))
     update_after_reading(nodes, outputs)
     # One after the other, so that each plan keeps to the order of those before it.
     for device in devices_of([node for node in nodes if GRADIENT_MARK in node.attr]):
