@@ -329,10 +329,9 @@ def test_page_on_five_ssh_hosts(page, expect, binary, cluster, tensorflow_python
 @pytest.mark.slow
 def test_page_follows_training(page, expect, local, tensorflow_python):
     shutil.copy(ROOT / "examples/mnist.py", local.folder)
-    flags = ["--detach", "--workers", "2", "--python", tensorflow_python, "--ship", "--node-cache", local.home / "node"]
+    flags = ["--detach", "--workers", "2", "--python", tensorflow_python, "--output-dir", "out"]
     job_id = local.run(*flags, "mnist.py", "--epochs", "1000").out.strip()
     page.goto(f"{Web.open(local).link}#jobs/{job_id}")
-    local.await_log(job_id, "epoch 30:", times=2)
-    expect(page.get_by_label("Lines of the log")).to_contain_text("loss")
-    expect(page.get_by_role("row", name="worker-1")).to_contain_text(re.compile(r"running[1-9]\d*%\d+ MiB"))
+    expect(page.get_by_label("Lines of the log")).to_contain_text("epoch 40:", timeout=1000 * PATIENCE)
+    expect(page.get_by_role("row", name="worker-1")).to_contain_text(re.compile(r"running[1-9]\d*%[\d.,]+ [MG]iB"))
     look(page, "job")

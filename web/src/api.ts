@@ -24,6 +24,9 @@ export async function call<Answer>(method: string, path: string, body?: object):
   return answer;
 }
 
+// The first answer about a job comes before its cluster has been asked.
+const SECOND_LOOK = 250;
+
 export interface Polled<Answer> {
   answer?: Answer;
   problem?: Problem;
@@ -46,7 +49,7 @@ export function usePoll<Answer>(path: string, period?: number): Polled<Answer> {
       } catch (fault) {
         setPolled((old) => ({ ...old, problem: asProblem(fault) }));
       }
-      if (period && isWanted) timer = setTimeout(enqueue, period);
+      if (period && isWanted) timer = setTimeout(enqueue, timer ? period : Math.min(period, SECOND_LOOK));
     };
     const enqueue = () => {
       turn.current = turn.current.then(ask);

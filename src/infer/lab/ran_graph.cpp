@@ -15,7 +15,16 @@ bool is_among(std::string_view operation, std::initializer_list<std::string_view
 
 bool sends(const tf::Node& node) { return is_among(node.operation(), {"_Send", "_HostSend"}); }
 bool receives(const tf::Node& node) { return is_among(node.operation(), {"_Recv", "_HostRecv"}); }
-bool is_fed(const tf::Node& node) { return node.name().starts_with("_arg_") || node.name().starts_with("_recv_"); }
+
+const tf::Attribute::Value& attribute_of(const tf::Node& node, std::string_view name) {
+  const auto found = std::ranges::find(node.attributes(), name, &tf::Attribute::name);
+  return found == node.attributes().end() ? tf::Attribute::Value::default_instance() : found->value();
+}
+
+bool is_fed(const tf::Node& node) {
+  return node.name().starts_with("_arg_") ? node.operation() == "_Arg"
+                                          : receives(node) && attribute_of(node, "client_terminated").flag();
+}
 
 bool passes_on(const tf::Node& node) {
   return sends(node) || receives(node) ||
@@ -29,10 +38,7 @@ bool is_shown(const tf::Node& node) {
 }
 
 // What a sender and its receiver have in common.
-std::string channel_of(const tf::Node& node) {
-  const auto found = std::ranges::find(node.attributes(), "tensor_name", &tf::Attribute::name);
-  return found == node.attributes().end() ? "" : found->value().text();
-}
+std::string channel_of(const tf::Node& node) { return attribute_of(node, "tensor_name").text(); }
 
 // TensorFlow writes "_arg_NAME_0_1" or "_recv_NAME_0" for what is fed, and puts each call's name before what it
 // inlines.

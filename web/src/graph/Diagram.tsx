@@ -85,9 +85,11 @@ export function Diagram(props: Props) {
   }, [nodes, copy, toggled]);
   const sheet = useRef<HTMLDivElement>(null);
   useLayoutEffect(() => {
+    // On a narrow screen, the graph's start is brought into view.
     const frame = sheet.current?.parentElement;
-    frame?.scrollTo({ left: (frame.scrollWidth - frame.clientWidth) / 2 });
-  }, [drawing.width]);
+    const [start] = drawing.boxes.toSorted((one, other) => one.top - other.top);
+    if (start) frame?.scrollTo({ left: start.left + (start.width - frame.clientWidth) / 2 });
+  }, [nodes, copy]);
   return (
     <>
       <div class="copies">

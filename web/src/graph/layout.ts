@@ -21,10 +21,10 @@ export interface Drawing {
 
 const HEIGHT = 44;
 const TITLE_HEIGHT = 14;
-const LETTER_WIDTH = 7.6;
+const LETTER_WIDTH = 8.4;
 
 function widthOf(part: Part): number {
-  return Math.min(Math.max(part.label.length * LETTER_WIDTH + 48, 132), 260);
+  return Math.min(Math.max(part.label.length * LETTER_WIDTH + 52, 148), 280);
 }
 
 /** Rounds the corners, by curving from the middle of each stretch to the middle of the next. */
