@@ -30,7 +30,8 @@ class Attendance {
                         loop_.on_signal(SIGTERM, [this] { interrupt(); })};
     if (!is_ignored(SIGHUP)) signals.push_back(loop_.on_signal(SIGHUP, [this] { detaching_ = true; }));
     TRY(submission_.start());
-    if (board_ != nullptr) signals.push_back(board_->listen(loop_, [this](auto text) { view_->note(text); }));
+    if (board_ != nullptr)
+      signals.push_back(board_->listen(loop_, [this](const std::string& text) { view_->note(text); }));
     phase_start_ = timings_.now();
     auto followed = follower().follow(
         [this] { return interruptions_ == 0 ? detaching_ && !submission_.needs_client() : interruptions_ > 2; });

@@ -120,8 +120,8 @@ def test_web_takes_a_running_server_as_a_device(local, tensorflow_python):
         run = web.run(TWO, counts=counts, replication=replication, threshold=80)
         assert shares(run) == counts
         nodes = web(f"lab/runs/{run['id']}/graph")["nodes"]
-        assert len(set(Counter(node["copy"] for node in nodes).values())) == 1
         assert {node["device"] for node in nodes if node["operation"] == "Softmax"} == set(counts)
+    assert len(set(Counter(node["copy"] for node in nodes).values())) == 1
     servers.terminate()
     local.finish(servers)
     assert web.run(TWO, counts=counts)["losses"][0].startswith(f"{address} was lost")

@@ -63,10 +63,13 @@ export function usePoll<Answer>(path: string, period?: number): Polled<Answer> {
   return polled;
 }
 
+// What ends sooner would only make a button flicker.
+const NOTICEABLE = 200;
+
 export interface Action {
   isBusy: boolean;
   problem: Problem | undefined;
-  /** Does nothing while it is busy. */
+  /** Does nothing while other work is under way. */
   perform: (work: () => Promise<unknown>) => Promise<void>;
 }
 
@@ -74,11 +77,15 @@ export interface Action {
 export function useAction(): Action {
   const [isBusy, setBusy] = useState(false);
   const [problem, setProblem] = useState<Problem>();
+  const isWorking = useRef(false);
   const perform = async (work: () => Promise<unknown>) => {
-    if (isBusy) return;
-    setBusy(true);
+    if (isWorking.current) return;
+    isWorking.current = true;
+    const timer = setTimeout(() => setBusy(true), NOTICEABLE);
     setProblem(await work().then(() => undefined, asProblem));
+    clearTimeout(timer);
     setBusy(false);
+    isWorking.current = false;
   };
   return { isBusy, problem, perform };
 }

@@ -42,11 +42,23 @@ export function Badge({ state, children }: { state: string; children?: Component
   return <span class={`badge ${state}`}>{children ?? state}</span>;
 }
 
+interface ScrollerProps {
+  label: string;
+  tall?: boolean;
+  onScroll?: (top: number) => void;
+  children: ComponentChildren;
+}
+
 /** A box that scrolls, by keyboard too. */
-export function Scroller({ label, tall, children }: { label: string; tall?: boolean; children: ComponentChildren }) {
+export function Scroller({ label, tall, onScroll, children }: ScrollerProps) {
   return (
-    // biome-ignore lint/a11y/noNoninteractiveTabindex: otherwise some browsers' keys cannot scroll it.
-    <section class={tall ? "scroller tall" : "scroller"} aria-label={label} tabIndex={0}>
+    <section
+      class={tall ? "scroller tall" : "scroller"}
+      aria-label={label}
+      // biome-ignore lint/a11y/noNoninteractiveTabindex: otherwise some browsers' keys cannot scroll it.
+      tabIndex={0}
+      onScroll={(event) => onScroll?.(event.currentTarget.scrollTop)}
+    >
       {children}
     </section>
   );

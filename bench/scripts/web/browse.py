@@ -10,7 +10,8 @@ from playwright.sync_api import Page, expect, sync_playwright
 
 # Does something, and waits for the frame after the one in which a condition first holds.
 TIMER = """
-window.timed = (act, holds) => new Promise((resolve) => {
+window.timed = (act, holds) => new Promise((resolve, reject) => {
+  setTimeout(() => reject(new Error(`never happened: ${holds}`)), 30000);
   const start = performance.now();
   const observer = new MutationObserver(() => {
     if (!holds()) return;
@@ -33,7 +34,7 @@ CLICK = """() => {
   return timed(() => find('button[type=submit]').click(), () => find('.run') !== before);
 }"""
 OPEN = """(id) => timed(() => { location.hash = `jobs/${id}`; },
-  () => find('.tally')?.textContent === '1,000,000 lines' && document.querySelectorAll('tbody tr').length >= 500)"""
+  () => find('.tally')?.textContent === '1,000,000 lines' && find('#tasks + .note').textContent === '500 running')"""
 SCROLL = """(part) => timed(() => { find('.log').scrollTop = part * find('.log').scrollHeight; },
   () => Math.abs(find('.line .place').textContent - part * 1e6) < 1000)"""
 SEARCH = """([text, tally]) => timed(
@@ -76,6 +77,8 @@ part, link, subject, count, chromium, *flags = sys.argv[1:]
 expect.set_options(timeout=60_000)
 with sync_playwright() as playwright:
     tab = playwright.chromium.launch(executable_path=chromium, args=flags).new_page()
+    # A new run's card is then in view, and so is painted.
+    tab.set_viewport_size({"width": 1280, "height": 1080})
     tab.add_init_script(TIMER)
     tab.goto(link)
     print(json.dumps({"runs": runs, "job": job}[part](tab, subject, int(count))))

@@ -12,18 +12,25 @@ export function DeviceCamera({ devices, picture, take }: { devices: Device[]; pi
   const [isLive, setLive] = useState(false);
   const shooting = useAction();
   const device = chosen ?? holders[0]?.name;
-  const shoot = () =>
-    shooting.perform(async () => {
-      const { b64 } = await call<{ b64: string }>("POST", "lab/capture", { device }).catch((fault) => {
-        setLive(false);
-        throw fault;
-      });
-      await take({ b64, source: `the picture from ${device}` });
-    });
+  const capture = async () => {
+    const { b64 } = await call<{ b64: string }>("POST", "lab/capture", { device });
+    await take({ b64, source: `the picture from ${device}` });
+  };
+  const shoot = () => shooting.perform(capture);
   // The next frame is taken only once the last is done, so none can wait.
   useEffect(() => {
-    if (isLive && !shooting.isBusy) shoot();
-  }, [isLive, shooting.isBusy]);
+    let isWanted = isLive;
+    const film = async () => {
+      while (isWanted) await capture();
+    };
+    film().catch((fault) => {
+      setLive(false);
+      shooting.perform(() => Promise.reject(fault));
+    });
+    return () => {
+      isWanted = false;
+    };
+  }, [isLive, device]);
 
   if (!device) {
     return (
@@ -46,13 +53,7 @@ export function DeviceCamera({ devices, picture, take }: { devices: Device[]; pi
           ))}
         </select>
       </label>
-      <Shutter
-        isReady
-        isLive={isLive}
-        onLive={setLive}
-        onShoot={shoot}
-        status={shooting.isBusy && !isLive ? "Taking it…" : ""}
-      />
+      <Shutter isReady isLive={isLive} onLive={setLive} onShoot={shoot} status={shooting.isBusy ? "Taking it…" : ""} />
       <Alert problem={shooting.problem} />
     </>
   );

@@ -1,4 +1,4 @@
-import { useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
+import { useLayoutEffect, useRef, useState } from "preact/hooks";
 import { usePoll } from "../api";
 import { countOf, plain } from "../format";
 import type { LogWindow } from "../types";
@@ -45,7 +45,9 @@ export function Log({ path, task, names, onChoose }: Props) {
     const top = box.current?.scrollTop ?? 0;
     setFirst(top >= travel - 1 ? undefined : Math.round((top / travel) * hiddenRows));
   };
-  const options = useMemo(() => names.map((name) => <option key={name}>{name}</option>), [names.length]);
+  // A browser is slow to lay out hundreds of options, so they wait until the list is used.
+  const [isChoosing, setChoosing] = useState(false);
+  const options = (isChoosing ? names : [task].filter(Boolean)).map((name) => <option key={name}>{name}</option>);
 
   return (
     <section class="card" aria-labelledby="log">
@@ -56,7 +58,13 @@ export function Log({ path, task, names, onChoose }: Props) {
             {log && countOf(log.total, search ? "matching line" : "line")}
             {log?.loading && " so far…"}
           </span>
-          <select aria-label="Task" value={task} onChange={(event) => onChoose(event.currentTarget.value)}>
+          <select
+            aria-label="Task"
+            onPointerEnter={() => setChoosing(true)}
+            onFocus={() => setChoosing(true)}
+            value={task}
+            onChange={(event) => onChoose(event.currentTarget.value)}
+          >
             <option value="">All tasks</option>
             {options}
           </select>

@@ -1,3 +1,4 @@
+import { useState } from "preact/hooks";
 import { call, useAction, usePoll } from "../api";
 import { size } from "../format";
 import type { Results as Listing } from "../types";
@@ -7,8 +8,10 @@ const MOST_REPORTS = 4;
 
 export function Results({ path, hasEnded }: { path: string; hasEnded: boolean }) {
   const fetching = useAction();
+  const [fetched, setFetched] = useState<Listing>();
   // Listing a folder is work, so it is done seldom, and again whenever the state changes the period.
-  const { answer, problem } = usePoll<Listing>(`${path}/results`, fetching.isBusy ? 1000 : hasEnded ? 15_000 : 5000);
+  const { answer: polled, problem } = usePoll<Listing>(`${path}/results`, hasEnded ? 15_000 : 5000);
+  const answer = fetched ?? polled;
   const linkTo = (file: string) => `api/${path}/results/${file.split("/").map(encodeURIComponent).join("/")}`;
   const reports = answer?.files.filter((file) => file.is_fit_report).slice(0, MOST_REPORTS) ?? [];
   return (
@@ -39,7 +42,7 @@ export function Results({ path, hasEnded }: { path: string; hasEnded: boolean })
             type="button"
             class="primary"
             aria-busy={fetching.isBusy}
-            onClick={() => fetching.perform(() => call("POST", `${path}/fetch`))}
+            onClick={() => fetching.perform(() => call<Listing>("POST", `${path}/fetch`).then(setFetched))}
           >
             {fetching.isBusy ? "Fetching…" : "Fetch them from staging"}
           </button>

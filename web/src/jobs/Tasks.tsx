@@ -1,9 +1,11 @@
-import { useEffect, useState } from "preact/hooks";
+import { useState } from "preact/hooks";
 import { plain, size } from "../format";
 import type { Task } from "../types";
 import { Badge, Empty, Scroller } from "../widgets";
 
-const ROWS_PER_FRAME = 100;
+// Only the rows near those in view are drawn, so thousands of tasks cost no more than a few.
+const ROW_HEIGHT = 40; // As in jobs.css.
+const STEP = 10;
 
 interface Props {
   tasks: Task[];
@@ -12,11 +14,10 @@ interface Props {
 }
 
 export function Tasks({ tasks, chosen, onChoose }: Props) {
-  // Hundreds of new rows at once would hold up a frame.
-  const [shown, setShown] = useState(ROWS_PER_FRAME);
-  useEffect(() => {
-    if (shown < tasks.length) setShown(shown + ROWS_PER_FRAME);
-  }, [shown, tasks.length]);
+  const [top, setTop] = useState(0);
+  const first = Math.floor(top / ROW_HEIGHT / STEP) * STEP;
+  const shown = tasks.slice(first, first + 3 * STEP);
+  const gap = (rows: number) => rows > 0 && <tr style={{ height: `${rows * ROW_HEIGHT}px` }} />;
   const hasGpus = tasks.some((task) => task.gpus.length > 0);
   const states = [...Map.groupBy(tasks, (task) => task.state)].map(([state, { length }]) => `${length} ${state}`);
   return (
@@ -28,8 +29,8 @@ export function Tasks({ tasks, chosen, onChoose }: Props) {
       {tasks.length === 0 ? (
         <Empty>The cluster has reported no tasks.</Empty>
       ) : (
-        <Scroller label="Table of tasks" tall>
-          <table>
+        <Scroller label="Table of tasks" tall onScroll={setTop}>
+          <table class="tasks">
             <thead>
               <tr>
                 <th>Task</th>
@@ -41,34 +42,30 @@ export function Tasks({ tasks, chosen, onChoose }: Props) {
               </tr>
             </thead>
             <tbody>
-              {tasks
-                .slice(0, shown)
-                .map(({ name, host, state, exit_code, cpu_percent, memory_bytes, progress, gpus }) => (
-                  <tr key={name}>
-                    <th scope="row">
-                      {/* The log's list chooses a task too, so the Tab key need not pass hundreds of these. */}
-                      <button
-                        type="button"
-                        class="quiet"
-                        tabIndex={-1}
-                        aria-pressed={name === chosen}
-                        onClick={() => onChoose(name === chosen ? "" : name)}
-                      >
-                        {name}
-                      </button>
-                    </th>
-                    <td>{host ?? "–"}</td>
-                    <td>
-                      <Badge state={exit_code ? "failed" : state}>
-                        {exit_code ? `exited with ${exit_code}` : state}
-                      </Badge>
-                      {progress && <code class="progress">{plain(progress)}</code>}
-                    </td>
-                    <td class="number">{cpu_percent === null ? "–" : `${cpu_percent}%`}</td>
-                    <td class="number">{memory_bytes === null ? "–" : size(memory_bytes)}</td>
-                    {hasGpus && <td>{gpus.map((gpu) => gpu.name).join(", ")}</td>}
-                  </tr>
-                ))}
+              {gap(first)}
+              {shown.map(({ name, host, state, exit_code, cpu_percent, memory_bytes, progress, gpus }) => (
+                <tr key={name}>
+                  <th scope="row">
+                    <button
+                      type="button"
+                      class="quiet"
+                      aria-pressed={name === chosen}
+                      onClick={() => onChoose(name === chosen ? "" : name)}
+                    >
+                      {name}
+                    </button>
+                  </th>
+                  <td>{host ?? "–"}</td>
+                  <td>
+                    <Badge state={exit_code ? "failed" : state}>{exit_code ? `exited with ${exit_code}` : state}</Badge>
+                    {progress && <code class="progress">{plain(progress)}</code>}
+                  </td>
+                  <td class="number">{cpu_percent === null ? "–" : `${cpu_percent}%`}</td>
+                  <td class="number">{memory_bytes === null ? "–" : size(memory_bytes)}</td>
+                  {hasGpus && <td>{gpus.map((gpu) => gpu.name).join(", ")}</td>}
+                </tr>
+              ))}
+              {gap(tasks.length - first - shown.length)}
             </tbody>
           </table>
         </Scroller>

@@ -93,14 +93,21 @@ function RunCard({ run, devices, longest, onForget }: CardProps) {
   );
 }
 
+/** The devices' figures change every second, and a run may have thousands of bars that do not. */
+function SteadyCard(props: CardProps) {
+  return useMemo(() => <RunCard {...props} />, [props.run, props.longest]);
+}
+
+function roundedUp(time: number): number {
+  const unit = 10 ** Math.floor(Math.log10(time));
+  return unit * ([1, 1.5, 2, 3, 4, 6, 8].find((step) => step * unit >= time) ?? 10);
+}
+
 export function Runs({ lab, bench: { runs, forget } }: LabProps) {
-  // The devices' figures change every second, and a run may have thousands of bars that do not.
-  const cards = useMemo(() => {
-    const longest = Math.max(...runs.map((run) => run.total_us));
-    return runs.map((run) => (
-      <RunCard key={run.id} run={run} devices={lab.devices} longest={longest} onForget={() => forget(run)} />
-    ));
-  }, [runs]);
+  const longest = roundedUp(Math.max(1, ...runs.map((run) => run.total_us)));
+  const cards = runs.map((run) => (
+    <SteadyCard key={run.id} run={run} devices={lab.devices} longest={longest} onForget={() => forget(run)} />
+  ));
   return (
     <section aria-labelledby="runs">
       <div class="heading">
