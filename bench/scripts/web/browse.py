@@ -65,8 +65,10 @@ def runs(page: Page, picture: str, times: int) -> dict[str, list[float]]:
 def job(page: Page, job_id: str, times: int) -> dict[str, list[float]]:
     expect(page.get_by_role("link", name=job_id)).to_be_visible()
     page.evaluate("watchFrames()")
+    opened = page.evaluate(OPEN, job_id)
+    page.get_by_label("Lines of the log").focus()
     return {
-        "open": [page.evaluate(OPEN, job_id)],
+        "open": [opened],
         "scroll": [page.evaluate(SCROLL, (turn + 1) / (times + 1)) for turn in range(times)],
         "search": [page.evaluate(SEARCH, [f"step {1000 + turn} ", "500 matching lines"]) for turn in range(times)],
         "freeze": [page.evaluate("longestGap")],

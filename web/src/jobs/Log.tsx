@@ -41,7 +41,13 @@ export function Log({ path, task, names, onChoose }: Props) {
   useLayoutEffect(() => {
     if (first === undefined) box.current?.scrollTo({ top: travel + ROW_HEIGHT });
   }, [first, travel]);
+  // A change of layout can scroll it too, which must not end the following.
+  const isHandled = useRef(false);
+  const handle = () => {
+    isHandled.current = true;
+  };
   const onScroll = () => {
+    if (!isHandled.current) return box.current?.scrollTo({ top: travel + ROW_HEIGHT });
     const top = box.current?.scrollTop ?? 0;
     setFirst(top >= travel - 1 ? undefined : Math.round((top / travel) * hiddenRows));
   };
@@ -89,8 +95,17 @@ export function Log({ path, task, names, onChoose }: Props) {
           }}
         />
       )}
-      {/* biome-ignore lint/a11y/noNoninteractiveTabindex: otherwise some browsers' keys cannot scroll it. */}
-      <section ref={box} class="log" aria-label="Lines of the log" tabIndex={0} onScroll={onScroll}>
+      <section
+        ref={box}
+        class="log"
+        aria-label="Lines of the log"
+        // biome-ignore lint/a11y/noNoninteractiveTabindex: otherwise some browsers' keys cannot scroll it.
+        tabIndex={0}
+        onScroll={onScroll}
+        onFocus={handle}
+        onPointerEnter={handle}
+        onWheel={handle}
+      >
         <div
           class="lines"
           style={{ height: `${Math.max(Math.min(log?.total ?? 0, ROWS), 3) * ROW_HEIGHT + SCROLLBAR}px` }}
