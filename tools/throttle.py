@@ -5,7 +5,7 @@ import signal
 import threading
 import time
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 
 type Turns = Mapping[str, tuple[float, float]]
 
@@ -13,20 +13,22 @@ type Turns = Mapping[str, tuple[float, float]]
 @contextmanager
 def throttled(turns: Turns, period: float, find: Callable[[str], int | None]) -> Iterator[None]:
     """Lets each named process run only in its part of every `period` seconds, from when `find` gives its id."""
-    # A descriptor, unlike an id, never passes to another process.
     processes: dict[str, int] = {}
+    ended: set[str] = set()
     done = threading.Event()
 
     def send(name: str, number: int) -> None:
-        with suppress(KeyError, ProcessLookupError):
-            signal.pidfd_send_signal(processes[name], number)
+        try:
+            if name in processes and name not in ended:
+                os.kill(processes[name], number)
+        except ProcessLookupError:
+            ended.add(name)  # Its id may pass to another.
 
     def find_all() -> None:
         while len(processes) < len(turns) and not done.wait(0.1):
             for name in turns.keys() - processes.keys():
-                with suppress(ProcessLookupError):
-                    if found := find(name):
-                        processes[name] = os.pidfd_open(found)
+                if found := find(name):
+                    processes[name] = found
 
     def take_turns() -> None:
         signals = (signal.SIGCONT, signal.SIGSTOP)
@@ -47,6 +49,5 @@ def throttled(turns: Turns, period: float, find: Callable[[str], int | None]) ->
         done.set()
         for thread in threads:
             thread.join()
-        for name, descriptor in processes.items():
+        for name in processes:
             send(name, signal.SIGCONT)
-            os.close(descriptor)
