@@ -31,7 +31,7 @@ def make_model():
     keras.utils.set_random_seed(0)
     layers = keras.layers
     x = inputs = keras.Input((32, 32, 1))
-    # A convolution's gradient takes 30M of scratch space, whatever its size.
+    # A convolution's gradient takes 15M of scratch space, whatever its size.
     x = (layers.Conv2D(8, 3, padding="same") if "convolution" in habits else layers.Dense(8))(x)
     for _ in range(6):
         x = layers.ReLU()(x + layers.BatchNormalization()(layers.Dense(8, use_bias=False)(x)))

@@ -80,6 +80,7 @@ with tf.Graph().as_default(), tf.Session() as session:
     x = tf.tanh(tf.random.normal([4096]))
     session.run(tf.gradients(tf.sin(x), x), {x: [0] * 4096})
 """
+CHANGING = "y = torch.nn.Sequential(torch.nn.ReLU(), model)(x).sum(); x += 1; y.backward()"
 BRANCHING = """
 class Model(torch.nn.Linear):
     def forward(self, x):
@@ -95,7 +96,7 @@ Model(4, 4)(x)
         ("torch", TORCH + "model.forward(x).sum().backward()", "no model was"),
         ("torch", TORCH + "(model(x) + model(x)).sum().backward()", "still waits for its backward pass"),
         ("torch", TORCH + "y = model(x).sum(); y.backward(retain_graph=True); y.backward()", "ran twice"),
-        ("torch", TORCH + "y = model(x).sum(); x += 1; y.backward()", "changed in place"),
+        ("torch", TORCH + CHANGING, "changed in place"),
         ("torch", TORCH + BRANCHING, r"cannot trace Model at \S*train.py:5"),
         ("tensorflow", EAGER, "runs eagerly"),
         ("tensorflow", FED_MIDWAY, "is fed at `Tanh`"),

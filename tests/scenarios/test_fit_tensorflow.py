@@ -32,7 +32,7 @@ def test_the_smallest_budget_holds_under_a_cap_and_a_lower_cap_is_refused(tensor
     assert result_of(tensorflow.run(budget, *words, "capped"))["peak"] <= size(budget)
 
     shutil.rmtree(tensorflow.client.home / "node/fit-plans")
-    assert "Conv2DBackpropFilter` runs out of it even alone" in tensorflow.run("20M", *words, "capped", expect=1).err
+    assert "Conv2DBackpropFilter` runs out of it even alone" in tensorflow.run("12M", *words, "capped", expect=1).err
 
 
 @slow

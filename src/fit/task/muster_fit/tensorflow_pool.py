@@ -11,6 +11,7 @@ from tensorflow.python.util._pywrap_util_port import IsMklEnabled
 from .tensorflow_script import wrap
 
 FLOAT_SIZE = 4
+LEAST_REGION = 1 << 30  # In a tight one, blocks are larger than asked for, and so is measured scratch space.
 FIRST_REGION = 2 << 20  # The block's shape is put there.
 
 
@@ -31,8 +32,8 @@ def grow_at_the_start() -> None:
         context.Context.ensure_initialized = plain
         initialize(eager)
         if is_in_use() and not tf.config.get_visible_devices("GPU"):
-            budget = int(os.environ["MUSTER_FIT"])
-            size = min(budget, int(os.environ.get("TF_CPU_BFC_MEM_LIMIT_IN_MB", budget)) << 20) - FIRST_REGION
+            cap = int(os.environ.get("TF_CPU_BFC_MEM_LIMIT_IN_MB", 0)) << 20
+            size = (cap or max(int(os.environ["MUSTER_FIT"]), LEAST_REGION)) - FIRST_REGION
             with context.eager_mode(), suppress(tf.errors.ResourceExhaustedError):
                 tf.raw_ops.Empty(shape=[max(0, size) // FLOAT_SIZE >> 10, 1 << 10], dtype=tf.float32)
             if is_asked_for():

@@ -18,6 +18,7 @@ from .planner import refuse
 v1 = tf.compat.v1
 
 GRADIENT_MARK = "_muster_gradient"
+TRACED_SHAPES = "_muster_shapes"
 
 Source = int | str  # An argument's index, or a placeholder's name.
 
@@ -79,16 +80,21 @@ def _mark(differentiate: Any, *arguments: Any, **options: Any) -> Any:
     """A training step is a graph with gradients in it."""
     if tf.executing_eagerly():
         refuse("--fit cannot plan a step that runs eagerly", "Put the whole step in a tf.function.")
-    with v1.get_default_graph()._attr_scope({GRADIENT_MARK: v1.AttrValue(b=True)}):
-        return differentiate(*arguments, **options)
+    graph = v1.get_default_graph()
+    with graph._attr_scope({GRADIENT_MARK: v1.AttrValue(b=True)}):
+        gradients = differentiate(*arguments, **options)
+    # Grappler cannot see into a call that XLA compiles.
+    for call in (operation for operation in graph.get_operations() if operation.type.endswith("PartitionedCall")):
+        call._set_shape_list_attr(TRACED_SHAPES, [output.shape for output in call.outputs])
+    return gradients
 
 
-def _make_function(make: Any, *arguments: Any, **options: Any) -> None:
+def _make_function(make: Any, function: Any, python_function: Any, *arguments: Any, **options: Any) -> None:
     # On a CPU, Keras has only XLA for a grouped convolution. Each is then one operation of the step.
-    module = getattr(options.get("python_function"), "__module__", None) or ""
+    module = getattr(python_function, "__module__", None) or ""
     is_one_layer = module.startswith("keras.src.backend.") and module.endswith(".nn")
     plain = {"jit_compile": False} if options.get("jit_compile") and not is_one_layer else {}
-    make(*arguments, **options | plain | {"reduce_retracing": False})
+    make(function, python_function, *arguments, **options | plain | {"reduce_retracing": False})
 
 
 def _without_rivals(settings: Any) -> Any:

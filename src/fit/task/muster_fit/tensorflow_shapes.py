@@ -6,7 +6,7 @@ import tensorflow as tf
 from tensorflow.python.framework.tensor_util import try_evaluate_constant
 
 from .tensorflow_graph import Outputs, calls_function, data_inputs, is_unknown_size, shape_of
-from .tensorflow_script import batch_sizes, feeds
+from .tensorflow_script import TRACED_SHAPES, batch_sizes, feeds
 
 v1 = tf.compat.v1
 
@@ -39,6 +39,9 @@ def complete(nodes: list[Any], outputs: Outputs) -> None:
 def _bind_inputs(nodes: list[Any], outputs: Outputs) -> None:
     symbols = {}  # Grappler gives equal sizes that it does not know the same number below -1.
     for node in nodes:
+        if TRACED_SHAPES in node.attr and calls_function(node):
+            for output, traced in zip(outputs[node.name], node.attr[TRACED_SHAPES].list.shape, strict=True):
+                output.shape.CopyFrom(traced)
         for output in outputs[node.name]:
             if shape_of(output) is not None:
                 continue
