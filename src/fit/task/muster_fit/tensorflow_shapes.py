@@ -37,7 +37,8 @@ def complete(nodes: list[Any], outputs: Outputs) -> None:
 
 
 def _bind_inputs(nodes: list[Any], outputs: Outputs) -> None:
-    symbols = {}  # Grappler gives equal sizes that it does not know the same number below -1.
+    # Grappler gives equal sizes that it does not know the same number below -1.
+    symbols: dict[int, int] = {}
     for node in nodes:
         if TRACED_SHAPES in node.attr and calls_function(node):
             for output, traced in zip(outputs[node.name], node.attr[TRACED_SHAPES].list.shape, strict=True):
