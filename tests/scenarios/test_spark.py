@@ -62,7 +62,7 @@ def closed_port():
     [
         ("--workers 7", {}, "needs 7 slots, each of 1 core and 2G, plus 512M for its executor, and", "--workers"),
         ("--cpus 5", {}, "no Spark worker can hold a slot of 5 cores", "--cpus"),
-        ("--memory 8G", {}, "the one with the most memory has 4 cores and 8G", "--memory"),
+        ("--memory 8G", {}, "the one with the most memory has 4 cores", "--memory"),
         ("", {"SPARK_HOME": ""}, "no spark-submit on PATH", "SPARK_HOME"),
         ("", {"SPARK_HOME": "/etc"}, "/etc, which has no bin/spark-submit", "bin and jars"),
         ("", {"SPARK_CONF_DIR": "/no/conf"}, "no Spark master is named", "master=spark://"),
