@@ -74,7 +74,10 @@ def _start_ours(case: Case, budget: int, enter: Callable[[Contender], Contender]
     refused = Contender(case, fit=budget)
     with suppress(Failure):
         enter(refused)
-    smallest = int(re.findall(r"smallest budget that works is --fit (\d+)M", refused.log())[0])
+    named = re.search(r"smallest budget that works is --fit (\d+)([KM])", refused.log())
+    if not named:
+        raise Failure(f"--fit {budget}M failed under its cap, and named no other budget:\n{ours.log()[-3000:]}")
+    smallest = math.ceil(int(named[1]) / {"K": 1024, "M": 1}[named[2]])
     return smallest, enter(Contender(case, fit=smallest, cap=smallest))
 
 
