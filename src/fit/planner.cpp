@@ -52,10 +52,12 @@ PoolUse memory_for(const Problem& problem, const Actions& actions, const Forecas
 }
 
 Failure refuse_budget(const Problem& problem, const Order& order, uint64_t needed) {
-  const uint64_t unit = needed < 16 * mebibyte ? kibibyte : mebibyte;
-  Problem enough{.budget = needed / (100 - problem.headroom_percent) * 100 / unit * unit,
+  // What a pool holds before the step differs a little from run to run, and the budget named must serve the next.
+  const uint64_t asked = needed + (problem.pooled ? mebibyte : 0);
+  const uint64_t unit = asked < 16 * mebibyte ? kibibyte : mebibyte;
+  Problem enough{.budget = asked / (100 - problem.headroom_percent) * 100 / unit * unit,
                  .headroom_percent = problem.headroom_percent};
-  while (enough.limit() < needed) enough.budget += unit;
+  while (enough.limit() < asked) enough.budget += unit;
   const std::string smallest = fmt("{}{}", enough.budget / unit, unit == kibibyte ? "K" : "M");
   const Graph& graph = problem.graph;
   const std::string cause =

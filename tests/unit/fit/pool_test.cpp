@@ -62,6 +62,7 @@ RC_GTEST_PROP(PoolProperty, TheBudgetThatARefusalNamesIsMetWithItsHoles, (uint32
   for (Buffer& buffer : problem.graph.buffers) buffer.size *= kibibyte;
   const std::string refusal = complaint(make_plan(problem));
   const std::string named = split(refusal.substr(refusal.find("--fit ") + 6), 'K').front();
+  problem.graph.resident += random() % mebibyte;
   for (const uint64_t more : {uint64_t{0}, uint64_t{random() % 300}}) {
     problem.budget = (parse_number<uint64_t>(named).value_or(0) + more) * kibibyte;
     RC_ASSERT(use_of_pool(problem.graph, must(make_plan(problem)).actions).extent <= problem.limit());
